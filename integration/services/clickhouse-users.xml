@@ -1,0 +1,19 @@
+<clickhouse>
+    <profiles><default/></profiles>
+    <quotas><default/></quotas>
+    <users>
+        <!-- The embedded engine needs this account, with an empty password. -->
+        <default>
+            <password/>
+            <named_collection_control>1</named_collection_control>
+        </default>
+        <sluice>
+            <password>$OWN</password>
+            <named_collection_control>1</named_collection_control>
+        </sluice>
+        <etl>
+            <password>$ETL</password>
+            <named_collection_control>1</named_collection_control>
+        </etl>
+    </users>
+</clickhouse>

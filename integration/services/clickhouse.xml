@@ -1,0 +1,12 @@
+<clickhouse>
+    <logger>
+        <level>debug</level>
+        <log>$DIR/server.log</log>
+        <console>0</console>
+        <async>0</async>
+    </logger>
+    <users_config>$DIR/users.xml</users_config>
+    <remote_servers>
+        <main>$SHARDS</main>
+    </remote_servers>
+</clickhouse>

@@ -1,0 +1,118 @@
+package services
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+)
+
+// A Key opens the object store.
+type Key struct {
+	ID     string `json:"accessKey"`
+	Secret string `json:"secretKey"`
+}
+
+// Fields returns the key as Sluice expects to find it in Vault.
+func (k Key) Fields() map[string]string {
+	return map[string]string{"access_key": k.ID, "secret_key": k.Secret}
+}
+
+// RootKey always opens the store. The tests' own reads and writes use it.
+var RootKey = Key{"ROOTKEY", "root-Ds29fYu3"}
+
+// Bucket is the bucket that every store starts with.
+const Bucket = "test"
+
+// S3 is a running SeaweedFS, which checks signatures.
+type S3 struct {
+	*Process
+	URL string
+	dir string
+}
+
+// StartS3 starts the store with its data under dir. It accepts the given keys.
+func (p *Programs) StartS3(dir string, keys ...Key) (*S3, error) {
+	address := FreeAddress()
+	s := &S3{URL: "http://" + address, dir: dir}
+	if err := s.writeKeys(keys); err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(p.Weed, "server", "-dir="+dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-s3.port="+Port(address),
+		"-s3.config="+filepath.Join(dir, "keys.json"), "-s3.port.iceberg=0", "-master.port="+Port(FreeAddress()),
+		"-volume.port="+Port(FreeAddress()), "-filer.port="+Port(FreeAddress()), "-master.telemetry=false",
+		"-volume.max=0", "-master.volumeSizeLimitMB=1024")
+	var err error
+	s.Process, err = Start(cmd, dir, func() error {
+		// A second creation fails, so the write alone tells whether the store is up.
+		_, _ = s.client(RootKey).CreateBucket(context.Background(), &s3.CreateBucketInput{Bucket: aws.String(Bucket)})
+		return s.Put("ready", "yes")
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// SetKeys replaces the accepted keys, and returns once the first of them works.
+func (s *S3) SetKeys(keys ...Key) error {
+	if err := s.writeKeys(keys); err != nil {
+		return err
+	}
+	s.Signal(syscall.SIGHUP)
+	return s3.NewObjectExistsWaiter(s.client(keys[0]), func(o *s3.ObjectExistsWaiterOptions) {
+		o.MinDelay, o.MaxDelay = 20*time.Millisecond, 100*time.Millisecond
+		o.Retryable = func(_ context.Context, _ *s3.HeadObjectInput, _ *s3.HeadObjectOutput, err error) (bool, error) {
+			return err != nil, nil
+		}
+	}).Wait(context.Background(), &s3.HeadObjectInput{Bucket: aws.String(Bucket), Key: aws.String("ready")}, startTimeout)
+}
+
+func (s *S3) writeKeys(keys []Key) error {
+	type identity struct {
+		Name    string   `json:"name"`
+		Keys    []Key    `json:"credentials"`
+		Actions []string `json:"actions"`
+	}
+	text, err := json.Marshal(map[string][]identity{"identities": {
+		{"all", append([]Key{RootKey}, keys...), []string{"Admin", "Read", "Write", "List", "Tagging"}},
+	}})
+	if err != nil {
+		return err
+	}
+	return WriteFiles(s.dir, map[string]string{"keys.json": string(text)})
+}
+
+func (s *S3) client(key Key) *s3.Client {
+	return s3.New(s3.Options{
+		BaseEndpoint: &s.URL, Region: "us-east-1", UsePathStyle: true, RetryMaxAttempts: 1,
+		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
+			return aws.Credentials{AccessKeyID: key.ID, SecretAccessKey: key.Secret}, nil
+		}),
+	})
+}
+
+// Put writes an object into Bucket.
+func (s *S3) Put(name, text string) error {
+	_, err := s.client(RootKey).PutObject(context.Background(),
+		&s3.PutObjectInput{Bucket: aws.String(Bucket), Key: &name, Body: strings.NewReader(text)})
+	return err
+}
+
+// Get reads an object from Bucket.
+func (s *S3) Get(name string) (string, error) {
+	object, err := s.client(RootKey).GetObject(context.Background(), &s3.GetObjectInput{Bucket: aws.String(Bucket), Key: &name})
+	if err != nil {
+		return "", err
+	}
+	defer object.Body.Close()
+	text, err := io.ReadAll(object.Body)
+	return string(text), err
+}
