@@ -1,0 +1,124 @@
+package clickhouse
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+)
+
+// maxMessage bounds an exception or a batch of log lines, which are read whole.
+const maxMessage = 64 << 20
+
+// RelayReply streams a server's reply to client. Exceptions and log lines pass
+// through redact, which changes them in place. Just before the last packet goes
+// out it calls finish.
+func (c *Conn) RelayReply(client io.Writer, compressed bool, redact func([]byte), finish func()) error {
+	d := c.decoder()
+	for {
+		var code byte
+		// Data passes as it is, in long runs, up to the next packet that needs a look.
+		err := c.Relay(client, func() error {
+			for d.err == nil {
+				next, err := c.Peek(1)
+				if d.fail(err); err == nil {
+					if code = next[0]; code == serverException || code == serverLog || code == serverEndOfStream {
+						break
+					}
+					c.skipReplyPacket(d, d.varint(), compressed)
+				}
+			}
+			return d.err
+		})
+		if err != nil {
+			return err
+		}
+		packet := d.capture(maxMessage, func() { c.skipReplyPacket(d, d.varint(), compressed) })
+		if d.err != nil {
+			return d.err
+		}
+		redact(packet)
+		if code != serverLog {
+			finish()
+		}
+		if _, err := client.Write(packet); err != nil || code != serverLog {
+			return err
+		}
+	}
+}
+
+func (c *Conn) skipReplyPacket(d *decoder, code uint64, compressed bool) {
+	switch code {
+	case serverPong, serverEndOfStream:
+	case serverData, serverTotals, serverExtremes:
+		c.skipData(d, compressed)
+	case serverLog, serverProfileEvents:
+		c.skipData(d, false)
+	case serverException:
+		_ = d.refusal()
+	case serverProgress:
+		d.skipVarints(3 + int(d.revision.count(totalBytes, writeProgress, writeProgress, elapsedInProgress)))
+	case serverProfileInfo:
+		d.skipVarints(6) // two are booleans, which are varints too
+	case serverTableColumns:
+		d.skipStrings(2)
+	case serverTimeZoneUpdate:
+		d.skipStrings(1)
+	default:
+		d.fail(fmt.Errorf("%w: unexpected code %d from the server", ErrMalformed, code))
+	}
+}
+
+// A Result is the answer to a query of Sluice's own.
+type Result struct {
+	Names []string
+	Rows  [][]string
+}
+
+// Ask runs an uncompressed query whose columns are of type String or UInt8. A
+// refusal is an *Exception, after which the connection can still be used.
+func (c *Conn) Ask(q *Query) (*Result, error) {
+	e := q.encode(c.Revision)
+	// An empty block says that there are no external tables.
+	e.raw(byte(ClientData), 0, 1, 0, 2, 0xFF, 0xFF, 0xFF, 0xFF, 0, 0, 0)
+	if err := c.send(e); err != nil {
+		return nil, err
+	}
+	d, result := c.decoder(), &Result{}
+	for d.err == nil {
+		switch code := d.varint(); {
+		case d.err != nil:
+		case code == serverEndOfStream:
+			return result, nil
+		case code == serverException:
+			return nil, d.refusal()
+		case code == serverData:
+			d.skipStrings(1)
+			result.read(d)
+		default:
+			c.skipReplyPacket(d, code, false)
+		}
+	}
+	return nil, d.err
+}
+
+func (r *Result) read(d *decoder) {
+	first, header := len(r.Rows), r.Names == nil
+	d.block(func(name, typeName string, rows uint64) {
+		if header {
+			r.Names = append(r.Names, name)
+		}
+		if typeName != "String" && typeName != "UInt8" {
+			d.fail(fmt.Errorf("%w: column %s is of type %s", ErrMalformed, name, typeName))
+		}
+		for i := first; uint64(i-first) < rows && d.err == nil; i++ {
+			if i == len(r.Rows) {
+				r.Rows = append(r.Rows, nil)
+			}
+			if typeName == "String" {
+				r.Rows[i] = append(r.Rows[i], d.text(maxMessage))
+			} else {
+				r.Rows[i] = append(r.Rows[i], strconv.FormatUint(d.fixed(1), 10))
+			}
+		}
+	})
+}

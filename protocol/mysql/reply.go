@@ -1,0 +1,238 @@
+package mysql
+
+import (
+	"encoding/binary"
+
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+)
+
+// ComStmtBulkExecute is MariaDB's command for running a statement on many rows.
+const ComStmtBulkExecute = 0xFA
+
+// A Shape is the layout of the reply to a command.
+type Shape uint8
+
+// The shapes.
+const (
+	Unsupported Shape = iota
+	NoReply
+	OnePacket
+	Results  // one or more, each an OK, an error, a file request or a result set
+	Executed // the same, but a cursor may hold the rows back
+	Rows     // packets up to an EOF
+	Prepared
+)
+
+// Shapes gives the reply of each command that can be relayed as it is.
+var Shapes = [256]Shape{
+	gomysql.COM_QUERY: Results, gomysql.COM_PROCESS_INFO: Results, ComStmtBulkExecute: Results,
+	gomysql.COM_STMT_PREPARE: Prepared, gomysql.COM_STMT_EXECUTE: Executed,
+	gomysql.COM_STMT_FETCH: Rows, gomysql.COM_FIELD_LIST: Rows,
+	gomysql.COM_STMT_SEND_LONG_DATA: NoReply, gomysql.COM_STMT_CLOSE: NoReply,
+	gomysql.COM_INIT_DB: OnePacket, gomysql.COM_PING: OnePacket, gomysql.COM_STATISTICS: OnePacket,
+	gomysql.COM_REFRESH: OnePacket, gomysql.COM_DEBUG: OnePacket, gomysql.COM_SHUTDOWN: OnePacket,
+	gomysql.COM_STMT_RESET: OnePacket, gomysql.COM_RESET_CONNECTION: OnePacket, gomysql.COM_SET_OPTION: OnePacket,
+}
+
+// statusReach is how far into an OK packet its status flags can end.
+const statusReach = 1 + 9 + 9 + 2
+
+// A reply is being relayed. It looks at headers only, and builds no row.
+type reply struct {
+	server, client *Conn
+	// more tells the client that another statement's results follow.
+	more   bool
+	failed bool
+}
+
+// RelayReply streams the server's reply to client, and reports whether it was
+// an error. With more, its end is marked as followed by further results.
+func (c *Conn) RelayReply(client *Conn, shape Shape, more bool) (failed bool, err error) {
+	if shape == NoReply {
+		return false, nil
+	}
+	if err := c.Await(client.Conn); err != nil {
+		return false, err
+	}
+	if header, err := c.Peek(headerSize); err == nil && header[3] < c.sequence {
+		c.sequence = header[3] // it has answered a long command before its end
+	}
+	r := reply{server: c, client: client, more: more}
+	err = c.Relay(client, func() error {
+		switch shape {
+		case Results, Executed:
+			return r.results(shape == Executed)
+		case Prepared:
+			return r.prepared()
+		case Rows:
+			_, err := r.rows()
+			return err
+		}
+		return r.pass(1)
+	})
+	return r.failed, err
+}
+
+func (r *reply) pass(packets uint64) error {
+	for ; packets > 0; packets-- {
+		if _, err := r.server.pass(r.client); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// peek returns the start of the next packet, which is not empty.
+func (r *reply) peek() (head []byte, length int, err error) {
+	head, length, err = r.server.PeekFrame(statusReach)
+	if err == nil && length == 0 {
+		err = ErrMalformed
+	}
+	return head, length, err
+}
+
+func (r *reply) results(cursors bool) error {
+	for more := true; more; {
+		head, _, err := r.peek()
+		if err != nil {
+			return err
+		}
+		switch head[0] {
+		case gomysql.OK_HEADER, gomysql.ERR_HEADER:
+			more, err = r.end(head)
+		case gomysql.LocalInFile_HEADER:
+			err = r.localFile()
+		default:
+			more, err = r.resultSet(head, cursors)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reply) resultSet(head []byte, cursors bool) (more bool, err error) {
+	if err := r.pass(1 + (&fields{rest: head}).length()); err != nil {
+		return false, err
+	}
+	if !r.server.Capabilities.Has(gomysql.CLIENT_DEPRECATE_EOF) {
+		if head, _, err = r.peek(); err != nil {
+			return false, err
+		}
+		status := r.status(head)
+		if head[0] == gomysql.ERR_HEADER || cursors && hasFlag(status, gomysql.SERVER_STATUS_CURSOR_EXISTS) {
+			return r.end(head)
+		}
+		if err := r.pass(1); err != nil {
+			return false, err
+		}
+	}
+	return r.rows()
+}
+
+func (r *reply) rows() (more bool, err error) {
+	for {
+		r.passBufferedRows()
+		head, length, err := r.server.PeekFrame(statusReach)
+		if err != nil {
+			return false, err
+		}
+		// A row that starts with 0xFE has a value of 16 MB or more, so it fills its frame.
+		if length > 0 && (head[0] == gomysql.ERR_HEADER || head[0] == gomysql.EOF_HEADER && length < MaxFrame) {
+			return r.end(head)
+		}
+		if err := r.pass(1); err != nil {
+			return false, err
+		}
+	}
+}
+
+// passBufferedRows is the inner loop of a large result.
+func (r *reply) passBufferedRows() {
+	buf, n := r.server.Buffered(), 0
+	from, to := r.server.sequence, r.client.sequence
+	for len(buf)-n > headerSize {
+		frame := buf[n:]
+		size := headerSize + frameLength(frame)
+		if size > len(frame) || size == headerSize+MaxFrame || frame[3] != from || frame[4] >= gomysql.EOF_HEADER {
+			break
+		}
+		frame[3] = to
+		from, to, n = from+1, to+1, n+size
+	}
+	r.server.sequence, r.client.sequence = from, to
+	r.server.Advance(n)
+}
+
+// end passes the packet that closes a result, and reports whether another result follows.
+func (r *reply) end(head []byte) (more bool, err error) {
+	if r.failed = head[0] == gomysql.ERR_HEADER; !r.failed {
+		status := r.status(head)
+		if status == nil {
+			return false, ErrMalformed
+		}
+		more = hasFlag(status, gomysql.SERVER_MORE_RESULTS_EXISTS)
+		if r.more {
+			status[0] |= byte(gomysql.SERVER_MORE_RESULTS_EXISTS)
+		}
+	}
+	return more, r.pass(1)
+}
+
+// status returns the two bytes of flags in an OK or EOF packet.
+func (r *reply) status(head []byte) []byte {
+	f := fields{rest: head[1:]}
+	if head[0] == gomysql.OK_HEADER || r.server.Capabilities.Has(gomysql.CLIENT_DEPRECATE_EOF) {
+		f.length() // affected rows
+		f.length() // last insert id
+	} else {
+		f.bytes(2) // warnings
+	}
+	return f.bytes(2)
+}
+
+func hasFlag(status []byte, flag uint16) bool {
+	return status != nil && binary.LittleEndian.Uint16(status)&flag != 0
+}
+
+// localFile passes the server's request for a file, then the client's packets up to an empty one.
+func (r *reply) localFile() error {
+	if err := r.pass(1); err != nil {
+		return err
+	}
+	if err := r.server.RelayTo(r.client); err != nil {
+		return err
+	}
+	return r.client.Relay(r.server, func() error {
+		for {
+			if length, err := r.client.pass(r.server); err != nil || length == 0 {
+				return err
+			}
+		}
+	})
+}
+
+func (r *reply) prepared() error {
+	head, _, err := r.peek()
+	if err != nil {
+		return err
+	}
+	if head[0] == gomysql.ERR_HEADER {
+		_, err := r.end(head)
+		return err
+	}
+	f := fields{rest: head}
+	f.bytes(5) // OK and the statement's id
+	packets := uint64(1)
+	for range 2 { // columns, then parameters
+		n := f.fixed(2)
+		if packets += n; n > 0 && !r.server.Capabilities.Has(gomysql.CLIENT_DEPRECATE_EOF) {
+			packets++
+		}
+	}
+	if f.short {
+		return ErrMalformed
+	}
+	return r.pass(packets)
+}
