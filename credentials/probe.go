@@ -1,0 +1,135 @@
+package credentials
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"sluice/config"
+)
+
+const (
+	probeTimeout = 5 * time.Second
+	// acceptanceLimit is how long a store may take to learn of a new key.
+	acceptanceLimit = 20 * time.Second
+)
+
+// Probe tries a credential against its service, changes nothing there, and says what it did.
+func (s *Store) Probe(ctx context.Context, c *config.Credential) (string, error) {
+	if c.Secret == nil {
+		return "has no secret to try", nil
+	}
+	secret, err := s.Secret(ctx, c.Secret)
+	if err != nil {
+		return "", err
+	}
+	var done string
+	switch c.Type {
+	case config.Kafka:
+		done, err = "logged in to a broker", probeKafka(ctx, c, secret)
+	case config.S3:
+		targets := grantedTargets(c)
+		done, err = fmt.Sprintf("listed %d granted locations", len(targets)), probeStore(ctx, c, secret, targets)
+	default:
+		_, err = secret.Keys()
+		done = "has both keys; the service was not tried"
+	}
+	if err != nil {
+		return "", NewRedactor(secret.Sensitive()).Error(err)
+	}
+	return done, nil
+}
+
+func grantedTargets(c *config.Credential) []string {
+	var targets []string
+	for _, grant := range c.Grants {
+		targets = slices.Concat(targets, grant.Read, grant.Write)
+	}
+	slices.Sort(targets)
+	return slices.Compact(targets)
+}
+
+func probeStore(ctx context.Context, c *config.Credential, secret Secret, targets []string) error {
+	keys, err := secret.Keys()
+	if err != nil {
+		return err
+	}
+	client := s3.New(s3.Options{
+		BaseEndpoint: &c.Endpoint, Region: cmp.Or(c.Region, "us-east-1"), RetryMaxAttempts: 1,
+		UsePathStyle: !cloudHost.MatchString(c.Endpoint),
+		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
+			return aws.Credentials{AccessKeyID: keys.ID, SecretAccessKey: keys.Secret, SessionToken: keys.Token}, nil
+		}),
+	})
+	for _, target := range targets {
+		bucket, prefix, _ := strings.Cut(target, "/")
+		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+		_, err := client.ListObjectsV2(ctx, &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: &prefix, MaxKeys: aws.Int32(1)})
+		cancel()
+		if err != nil {
+			return fmt.Errorf("listing %s: %w", target, err)
+		}
+	}
+	return nil
+}
+
+func probeKafka(ctx context.Context, c *config.Credential, secret Secret) error {
+	account, err := secret.Account()
+	if err != nil {
+		return err
+	}
+	mechanism := plain.Auth{User: account.Username, Pass: account.Password}.AsMechanism()
+	switch auth := (scram.Auth{User: account.Username, Pass: account.Password}); c.Mechanism {
+	case "SCRAM-SHA-256":
+		mechanism = auth.AsSha256Mechanism()
+	case "SCRAM-SHA-512":
+		mechanism = auth.AsSha512Mechanism()
+	}
+	options := []kgo.Opt{kgo.SeedBrokers(c.Brokers...), kgo.SASL(mechanism)}
+	if c.SecurityProtocol == "sasl_ssl" {
+		options = append(options, kgo.DialTLSConfig(&tls.Config{MinVersion: tls.VersionTLS12}))
+	}
+	client, err := kgo.NewClient(options...)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	if err := client.Ping(ctx); err != nil {
+		return fmt.Errorf("logging in to %s as %s: %w", strings.Join(c.Brokers, ", "), account.Username, err)
+	}
+	return nil
+}
+
+// awaitAcceptance holds back a key that Vault has just issued until its store
+// knows it, which on AWS takes some seconds. Waiting here, and not retrying
+// statements, means that no write can be applied twice.
+func (s *Store) awaitAcceptance(ctx context.Context, ref config.Secret, r *reading) {
+	ctx, cancel := context.WithTimeout(ctx, acceptanceLimit)
+	defer cancel()
+	for _, c := range s.config.Credentials {
+		if c.Type != config.S3 || len(c.Grants) == 0 || c.Secret.Whole == nil || *c.Secret.Whole != ref {
+			continue
+		}
+		for ctx.Err() == nil {
+			refusal, ok := errors.AsType[smithy.APIError](probeStore(ctx, c, r.Secret, grantedTargets(c)[:1]))
+			if !ok || !strings.HasPrefix(refusal.ErrorCode(), "InvalidAccessKeyId") {
+				break
+			}
+			time.Sleep(retryDelay / 4)
+		}
+	}
+}

@@ -1,0 +1,34 @@
+package credentials
+
+import (
+	"strings"
+
+	"sluice/config"
+)
+
+// A Setting is a value that ClickHouse needs for a Use, under ClickHouse's name for it.
+type Setting struct{ Name, Value string }
+
+// Settings returns where a use leads, then what opens it. The credential is nil if the use has none.
+func (u Use) Settings(c *config.Credential, secret Secret) (place, keys []Setting, err error) {
+	if u.Form != Topics {
+		k, err := secret.Keys()
+		if keys = []Setting{{"access_key_id", k.ID}, {"secret_access_key", k.Secret}}; k.Token != "" || u.Form == Objects {
+			keys = append(keys, Setting{"session_token", k.Token})
+		}
+		if place = []Setting{{"url", u.Location}}; u.Form == Objects {
+			place = append(place, Setting{"filename", ""}) // or a user could give one, to be joined to the URL
+		}
+		return place, keys, err
+	}
+	if u.OffsetReset != "" {
+		place = append(place, Setting{"kafka.auto_offset_reset", u.OffsetReset})
+	}
+	if c == nil {
+		return place, nil, nil
+	}
+	account, err := secret.Account()
+	return append(place, Setting{"kafka_broker_list", strings.Join(c.Brokers, ",")}, Setting{"kafka_topic_list", u.Location}, Setting{"kafka_group_name", u.Group}),
+		[]Setting{{"kafka_security_protocol", c.SecurityProtocol}, {"kafka_sasl_mechanism", c.Mechanism},
+			{"kafka_sasl_username", account.Username}, {"kafka_sasl_password", account.Password}}, err
+}

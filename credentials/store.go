@@ -1,0 +1,160 @@
+package credentials
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"sync"
+
+	"sluice/config"
+)
+
+// A Store resolves references to secrets. Each file or Vault path is fetched
+// once for all who ask, and from then on kept fresh in the background, so that
+// a caller waits only when there is no valid secret to be had.
+type Store struct {
+	// ctx ends the background work.
+	ctx    context.Context
+	config *config.Config
+	log    *slog.Logger
+	vault  func() (*vault, error)
+
+	mu      sync.RWMutex
+	entries map[config.Secret]*entry
+}
+
+// NewStore returns a Store that works until ctx ends. It contacts nothing before it is asked to.
+func NewStore(ctx context.Context, c *config.Config, log *slog.Logger) *Store {
+	s := &Store{ctx: ctx, config: c, log: log, entries: map[config.Secret]*entry{}}
+	s.vault = sync.OnceValues(func() (*vault, error) { return newVault(ctx, c.Vault, log, s.refetchLeased) })
+	return s
+}
+
+// Text returns the value of one secret.
+func (s *Store) Text(ctx context.Context, ref config.Secret) (string, error) {
+	if ref.Source == config.Literal || ref.Source == config.Env {
+		return readLocal(ref)
+	}
+	secret, err := s.entry(ref).get(ctx)
+	if err != nil {
+		return "", err
+	}
+	return secret.field(ref.Field)
+}
+
+// Secret returns a set of secrets.
+func (s *Store) Secret(ctx context.Context, refs *config.Secrets) (Secret, error) {
+	if refs.Whole != nil {
+		return s.entry(*refs.Whole).get(ctx)
+	}
+	all := Secret{Origin: refs.String(), values: map[string]string{"password": ""}}
+	// Fields of one path come from one reading of it, or a rotation could split a pair.
+	read := map[*entry]Secret{}
+	for name, ref := range refs.Fields {
+		var err error
+		if ref.Source == config.FromVault {
+			e := s.entry(*ref)
+			if _, ok := read[e]; !ok {
+				if read[e], err = e.get(ctx); err != nil {
+					return Secret{}, err
+				}
+			}
+			all.Version, all.Refreshed, all.Expires = read[e].Version, read[e].Refreshed, read[e].Expires
+			all.values[name], err = read[e].field(ref.Field)
+		} else {
+			all.values[name], err = s.Text(ctx, *ref)
+		}
+		if err != nil {
+			return Secret{}, err
+		}
+	}
+	return all, nil
+}
+
+// Account returns a set of secrets as an Account.
+func (s *Store) Account(ctx context.Context, refs *config.Secrets) (Account, error) {
+	secret, err := s.Secret(ctx, refs)
+	if err != nil {
+		return Account{}, err
+	}
+	return secret.Account()
+}
+
+// Prefetch starts to fetch every secret that the configuration names.
+func (s *Store) Prefetch() {
+	fetch := func(ref *config.Secret) {
+		if ref != nil && (ref.Source == config.File || ref.Source == config.FromVault) {
+			s.entry(*ref)
+		}
+	}
+	fetchAll := func(refs *config.Secrets) {
+		if refs != nil {
+			fetch(refs.Whole)
+			for _, ref := range refs.Fields {
+				fetch(ref)
+			}
+		}
+	}
+	for _, user := range s.config.Users {
+		fetch(user.Password)
+	}
+	for _, backend := range s.config.Backends {
+		fetchAll(backend.Account)
+		for _, account := range backend.Accounts {
+			fetchAll(account)
+		}
+	}
+	for _, credential := range s.config.Credentials {
+		fetchAll(credential.Secret)
+	}
+}
+
+func (s *Store) entry(ref config.Secret) *entry {
+	ref.Field = ""
+	s.mu.RLock()
+	e := s.entries[ref]
+	s.mu.RUnlock()
+	if e != nil {
+		return e
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e = s.entries[ref]; e == nil {
+		e = newEntry(s, ref)
+		s.entries[ref] = e
+		go e.run()
+	}
+	return e
+}
+
+// refetchLeased follows a new login to Vault: leases end with the token that obtained them.
+func (s *Store) refetchLeased() {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, e := range s.entries {
+		if r := e.state.Load().reading; r != nil && r.lease != "" {
+			e.wakeUp()
+		}
+	}
+}
+
+// readLocal returns a secret that is not in Vault.
+func readLocal(ref config.Secret) (string, error) {
+	value := ref.Path
+	switch ref.Source {
+	case config.Env:
+		value = os.Getenv(ref.Path)
+	case config.File:
+		text, err := os.ReadFile(ref.Path)
+		if err != nil {
+			return "", err
+		}
+		value = strings.TrimRight(string(text), "\r\n")
+	}
+	if value == "" {
+		return "", fmt.Errorf("%s is not set, or is empty", ref)
+	}
+	return value, nil
+}
