@@ -1,0 +1,157 @@
+package backend
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"sluice/credentials"
+	"sluice/protocol/clickhouse"
+	"sluice/protocol/wire"
+)
+
+const (
+	maxIdle      = 4
+	queryTimeout = 30 * time.Second
+	// downTime is how long a node that could not be reached is taken to be down.
+	downTime = time.Second
+)
+
+// A NativeConn is a connection to ClickHouse that has been let in.
+type NativeConn struct {
+	*clickhouse.Conn
+	Welcome *clickhouse.Welcome
+	Address string
+}
+
+// DialNative logs in at the first of the addresses that answers, with a
+// client's hello but under account. WriteQuotaKey must follow.
+func (b *Backend) DialNative(ctx context.Context, addresses []string, hello clickhouse.Hello, account credentials.Account) (*NativeConn, error) {
+	hello.User, hello.Password = account.Username, account.Password
+	c := &NativeConn{}
+	err := b.dial(ctx, addresses, func(conn *wire.Conn, address string) (err error) {
+		if err = b.startTLS(conn, address); err == nil {
+			c.Conn, c.Address = clickhouse.NewConn(conn), address
+			c.Welcome, err = c.Greet(hello)
+		}
+		return err
+	}, is[*clickhouse.Exception])
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// DialPlainly logs in for Sluice's own purposes.
+func (b *Backend) DialPlainly(ctx context.Context, addresses []string, account credentials.Account) (*NativeConn, error) {
+	c, err := b.DialNative(ctx, addresses, clickhouse.Hello{Name: "Sluice", Revision: clickhouse.Newest}, account)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.WriteQuotaKey(""); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Query runs a statement whose columns are strings. A refusal is a *clickhouse.Exception.
+func (c *NativeConn) Query(ctx context.Context, sql string, settings ...clickhouse.Setting) (*clickhouse.Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	defer bound(ctx, c.Conn.Conn)()
+	q := c.NewQuery(sql)
+	q.Settings = settings
+	return c.Ask(q)
+}
+
+// A Node is one ClickHouse server, as Sluice's own account sees it.
+type Node struct {
+	Address string
+	backend *Backend
+	idle    chan *NativeConn
+	outage  atomic.Pointer[outage]
+}
+
+type outage struct {
+	err   error
+	until time.Time
+}
+
+// Query runs a statement of Sluice's own, which must be safe to run twice.
+func (n *Node) Query(ctx context.Context, sql string, settings ...clickhouse.Setting) ([][]string, error) {
+	for {
+		c, reused, err := n.connection(ctx)
+		if err != nil {
+			return nil, err
+		}
+		result, err := c.Query(ctx, sql, settings...)
+		if err == nil || is[*clickhouse.Exception](err) {
+			n.release(c)
+		} else if c.Close(); reused && ctx.Err() == nil {
+			continue // the server may have closed it while it idled
+		} else {
+			err = fmt.Errorf("backend %s %w: %s: %w", n.backend.Name, ErrUnreachable, n.Address, err)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return result.Rows, nil
+	}
+}
+
+func (n *Node) connection(ctx context.Context) (c *NativeConn, reused bool, err error) {
+	select {
+	case c := <-n.idle:
+		return c, true, nil
+	default:
+	}
+	if o := n.outage.Load(); o != nil && time.Now().Before(o.until) {
+		return nil, false, o.err
+	}
+	account, err := n.backend.store.Account(ctx, n.backend.Account)
+	if err == nil {
+		c, err = n.backend.DialPlainly(ctx, []string{n.Address}, account)
+	}
+	switch {
+	case errors.Is(err, ErrUnreachable) && ctx.Err() == nil:
+		n.outage.Store(&outage{err, time.Now().Add(downTime)})
+	case err != nil:
+		err = fmt.Errorf("Sluice's own account on backend %s: %v", n.backend.Name, err) //nolint:errorlint,staticcheck // not the statement's exception
+	}
+	return c, false, err
+}
+
+func (n *Node) release(c *NativeConn) {
+	select {
+	case n.idle <- c:
+	default:
+		c.Close()
+	}
+}
+
+// Query runs a statement of Sluice's own on the first node that can be reached.
+func (b *Backend) Query(ctx context.Context, sql string) (rows [][]string, err error) {
+	for _, node := range b.Nodes {
+		if rows, err = node.Query(ctx, sql); !errors.Is(err, ErrUnreachable) {
+			break
+		}
+	}
+	return rows, err
+}
+
+// NodesAt returns the nodes that a session's address may lead to. An HTTP
+// address is matched by its host; one that matches none may be a balancer of all.
+func (b *Backend) NodesAt(address string) []*Node {
+	if i := slices.Index(b.Addresses, address); i >= 0 {
+		return b.Nodes[i : i+1]
+	}
+	nodes := slices.DeleteFunc(slices.Clone(b.Nodes), func(n *Node) bool { return hostOf(n.Address) != hostOf(address) })
+	if len(nodes) == 0 {
+		return b.Nodes
+	}
+	return nodes
+}

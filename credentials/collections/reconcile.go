@@ -1,0 +1,221 @@
+package collections
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"sluice/backend"
+	"sluice/catalog"
+	"sluice/protocol/clickhouse"
+	"sluice/sqltext"
+)
+
+const (
+	// maxStall is how long new statements wait while running ones leave a table that is to be reloaded.
+	maxStall = time.Second
+	// retryDelay spaces attempts after a failure, and while a node is down.
+	retryDelay = time.Second
+)
+
+var errBusy = errors.New("the tables are in use")
+
+// reconciler returns the job that brings the nodes into line with the catalog and the current keys.
+func (k *Keeper) reconciler() func(context.Context) error {
+	var due, notBefore time.Time
+	return func(ctx context.Context) error {
+		last, now := k.survey.Load(), time.Now()
+		stale := last == nil || last.changes != k.changes.Load() || last.started.After(due.Add(-surveyInterval)) || now.After(due)
+		if now.Before(notBefore) || !stale && !k.hasNewKeys(ctx) {
+			return nil
+		}
+		v, err := k.reconcile(ctx)
+		if due = time.Now().Add(surveyInterval); err != nil || !v.complete {
+			due, notBefore = now, time.Now().Add(retryDelay)
+		}
+		if errors.Is(err, errBusy) {
+			return nil
+		}
+		return err
+	}
+}
+
+func (k *Keeper) hasNewKeys(ctx context.Context) bool {
+	return !k.backend.InlineKeys && slices.ContainsFunc(k.allStored(), func(s *stored) bool {
+		c, err := k.contentOf(ctx, s.use)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return err == nil && slices.ContainsFunc(k.backend.Nodes, func(node *backend.Node) bool { return s.loaded[node] != c.keys })
+	})
+}
+
+func (k *Keeper) reconcile(ctx context.Context) (*survey, error) {
+	unfinished := k.finishReloads(ctx)
+	v, err := k.surveySince(ctx, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	errs := []error{unfinished}
+	for _, s := range k.allStored() {
+		errs = append(errs, k.tend(ctx, s, v, unfinished == nil))
+	}
+	return v, errors.Join(errs...)
+}
+
+// tend looks after one collection.
+func (k *Keeper) tend(ctx context.Context, s *stored, v *survey, mayDrop bool) error {
+	s.mu.Lock()
+	users := v.usersOf(s, k.backend.InlineKeys)
+	err := k.noteDetached(ctx, s, v, users)
+	if err == nil && mayDrop && v.complete && len(users) == 0 && s.record.Detached == "" {
+		defer s.mu.Unlock()
+		return k.dropStored(ctx, s, v)
+	}
+	var c content
+	if err == nil && !k.backend.InlineKeys {
+		if c, err = k.contentOf(ctx, s.use); err == nil {
+			err = tolerate(k.handOver(ctx, s, c, func(node *backend.Node) bool {
+				return s.handed[node] != c.keys || !slices.Contains(v.nodes[node].collections, s.name)
+			}))
+		}
+	}
+	behind := slices.DeleteFunc(slices.Clone(k.backend.Nodes), func(node *backend.Node) bool {
+		return !v.nodes[node].answered || s.handed[node] != c.keys || s.loaded[node] == c.keys
+	})
+	s.mu.Unlock()
+	if err != nil || len(behind) == 0 {
+		return err
+	}
+	return k.reload(ctx, s, c, behind, users)
+}
+
+// noteDetached keeps track of users that vanish without being dropped. Their
+// collection must stay: a server does not start if a table's is missing.
+func (k *Keeper) noteDetached(ctx context.Context, s *stored, v *survey, users []object) error {
+	if v.changes != k.changes.Load() {
+		return nil
+	}
+	var detached []object
+	for _, o := range s.users {
+		if quote := sqltext.ClickHouse.Quote; !slices.Contains(users, o) {
+			// Only servers from 24.7 on can tell, and only of tables.
+			rows, _ := o.node.Query(ctx, "SELECT table FROM system.detached_tables WHERE database = "+quote(o.database)+" AND table = "+quote(o.name))
+			if len(rows) > 0 {
+				detached = append(detached, o)
+			}
+		}
+	}
+	s.users = users
+	return k.setDetached(ctx, s, detached, users)
+}
+
+// dropStored removes a collection, unless a user of it may have been made since the survey. The caller holds s.mu.
+func (k *Keeper) dropStored(ctx context.Context, s *stored, v *survey) error {
+	unused := func(then func()) bool {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		idle := s.makers == 0 && v.started.Sub(s.made) > callGrace // ON CLUSTER may still be reaching nodes
+		if idle {
+			then()
+		}
+		return idle
+	}
+	if v.changes != k.changes.Load() || !unused(func() {}) {
+		return nil
+	}
+	clear(s.handed)
+	if !k.backend.InlineKeys {
+		if err := errors.Join(onEach(k.backend.Nodes, func(_ int, node *backend.Node) error { return drop(ctx, node, s.name) })...); err != nil {
+			return err
+		}
+	}
+	if err := k.catalog.DeleteCollection(ctx, k.backend.Name, s.name); err != nil {
+		return err
+	}
+	// A statement that has come since is waiting for s.mu, and will make it again.
+	s.recorded = false
+	unused(func() { delete(k.stored, s.name) })
+	return nil
+}
+
+// reload makes tables take their collection's new keys, which they read only when they are attached.
+func (k *Keeper) reload(ctx context.Context, s *stored, c content, nodes []*backend.Node, users []object) error {
+	// Views and mutations look the collection up each time they run.
+	users = slices.DeleteFunc(slices.Clone(users), func(o object) bool {
+		return o.database == "" || strings.HasSuffix(o.engine, "View") || !slices.Contains(nodes, o.node)
+	})
+	if len(users) > 0 {
+		patience, cancel := context.WithTimeout(ctx, maxStall)
+		defer cancel()
+		if s.gate.Acquire(patience, wholeGate) != nil {
+			return errBusy
+		}
+		defer s.gate.Release(wholeGate)
+		// A survey now would miss the detached table, and leave it unguarded.
+		k.surveying.Lock()
+		defer k.surveying.Unlock()
+	}
+	errs := onEach(nodes, func(_ int, node *backend.Node) error {
+		for _, o := range users {
+			if o.node == node {
+				if err := k.reattach(context.WithoutCancel(ctx), o); err != nil {
+					return fmt.Errorf("reloading %s: %w", o, err)
+				}
+			}
+		}
+		return nil
+	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i, node := range nodes {
+		if errs[i] == nil {
+			s.loaded[node] = c.keys
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (k *Keeper) reattach(ctx context.Context, o object) error {
+	reload := catalog.Reload{Node: o.node.Address, Object: o.sql()}
+	if err := k.catalog.BeginReload(ctx, k.backend.Name, reload); err != nil {
+		return err
+	}
+	// SYNC waits for queries that still use the table; until then it could not be attached.
+	_, err := o.node.Query(ctx, "DETACH "+o.sql()+" SYNC")
+	if _, refused := errors.AsType[*clickhouse.Exception](err); refused && !isGone(err) {
+		return errors.Join(err, k.catalog.EndReload(ctx, k.backend.Name, reload))
+	}
+	return k.attach(ctx, o.node, reload)
+}
+
+// attach ends a reload. One that fails stays in the catalog, to be tried again.
+func (k *Keeper) attach(ctx context.Context, node *backend.Node, reload catalog.Reload) error {
+	kind, name, _ := strings.Cut(reload.Object, " ")
+	if _, err := node.Query(ctx, "ATTACH "+kind+" IF NOT EXISTS "+name); err != nil && !isGone(err) {
+		return err
+	}
+	return k.catalog.EndReload(ctx, k.backend.Name, reload)
+}
+
+// isGone reports whether an error says that the table or database does not exist.
+func isGone(err error) bool {
+	const unknownTable, unknownDatabase, unknownDatabaseEngine, noDefinition = 60, 81, 336, 390
+	x, ok := errors.AsType[*clickhouse.Exception](err)
+	return ok && slices.Contains([]int32{unknownTable, unknownDatabase, unknownDatabaseEngine, noDefinition}, x.Code)
+}
+
+// finishReloads attaches what a failure, or the death of a gateway, left detached.
+func (k *Keeper) finishReloads(ctx context.Context) error {
+	reloads, err := k.catalog.Reloads(ctx, k.backend.Name)
+	for _, reload := range reloads {
+		if i := slices.Index(k.backend.Addresses, reload.Node); i >= 0 {
+			done := k.Change()
+			err = errors.Join(err, k.attach(ctx, k.backend.Nodes[i], reload))
+			done()
+		}
+	}
+	return err
+}

@@ -1,0 +1,137 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"time"
+
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+
+	"sluice/backend"
+	"sluice/config"
+	"sluice/protocol/mysql"
+	"sluice/rewrite"
+	"sluice/sqltext"
+)
+
+// A mysqlSession is a client and its connection to the backend. Both legs have
+// the same capabilities, so replies pass as they are.
+type mysqlSession struct {
+	*session
+	client *mysql.Conn
+	server *backend.MySQLConn
+	// id is the connection's, as target.owners knows it.
+	id string
+	// batches is the client's wish. The backend is never allowed them.
+	batches bool
+	// preparedChange means that a prepared statement may change the session's state.
+	preparedChange bool
+	request        rewrite.Request
+}
+
+// serveMySQL connects to the backend first, so that the client's greeting has
+// the backend's own version and connection id.
+func serveMySQL(ctx context.Context, c *client) error {
+	t, m := c.listener.target, &mysqlSession{client: mysql.NewConn(c.Conn)}
+	var err error
+	switch {
+	case c.crowded:
+		err = errCrowded
+	case t.Type != config.MySQL:
+		err = rewrite.Refusef(rewrite.Unsupported, "backend %s is ClickHouse, which this version does not serve over the MySQL protocol", t.Name)
+	default:
+		m.server, err = t.DialMySQL(ctx, t.Addresses)
+	}
+	if err != nil {
+		return m.hangUp(err)
+	}
+	defer m.server.Close()
+
+	c.SetDeadline(time.Now().Add(t.gateway.config.Limits.LoginTime))
+	login, proof, err := m.client.Accept(*m.server.Greeting, c.listener.tls, c.listener.requireTLS)
+	if err == nil {
+		err = m.logIn(ctx, t, login, proof)
+	}
+	if m.id != "" {
+		defer t.owners.release(m.id)
+	}
+	if err != nil {
+		if m.server.Capabilities == 0 {
+			defer m.server.Abandon(ctx)
+		}
+		return m.hangUp(err)
+	}
+	m.batches = m.client.Capabilities.Has(gomysql.CLIENT_MULTI_STATEMENTS)
+	return m.run(ctx, c)
+}
+
+// hangUp tells the client why its connection ends. It returns what is left to log.
+func (m *mysqlSession) hangUp(err error) error {
+	if !isDeparture(err) && m.client.WriteError(mysqlError(err)) == nil {
+		m.client.Hangup()
+	}
+	return unlessLogged(err)
+}
+
+// logIn serves the first login and COM_CHANGE_USER alike.
+func (m *mysqlSession) logIn(ctx context.Context, t *target, login *mysql.Login, proof mysql.Proof) error {
+	m.client.SetDeadline(time.Time{})
+	s, err := t.logIn(ctx, login.User, m.client.RemoteAddr(), proof.Matches)
+	if err != nil {
+		return err
+	}
+	wanted := m.client.Capabilities
+	if wanted.Has(gomysql.CLIENT_MULTI_STATEMENTS) {
+		wanted ^= mysql.Capabilities(gomysql.CLIENT_MULTI_STATEMENTS)
+		wanted |= mysql.Capabilities(gomysql.CLIENT_MULTI_RESULTS)
+	}
+	ok, err := m.server.LogInAs(s.account, *login, wanted)
+	if refusal, is := errors.AsType[*mysql.Error](err); is && refusal.Code == gomysql.ER_ACCESS_DENIED_ERROR {
+		return s.accountRefused(refusal.Message)
+	} else if !is && err != nil {
+		return s.accountRefused(err.Error())
+	} else if err != nil {
+		return err
+	}
+
+	s.attachMySQL(m.server)
+	if m.id != "" {
+		t.owners.release(m.id)
+	}
+	m.session, m.preparedChange = s, false
+	m.id = s.address + "/" + strconv.FormatUint(uint64(m.server.Greeting.ConnectionID), 10)
+	t.owners.assign(m.id, s.user.Name)
+	return m.client.Admit(proof, ok)
+}
+
+func (s *session) attachMySQL(server *backend.MySQLConn) {
+	s.address, s.mode = server.Address, sqltext.Mode{Dialect: sqltext.MySQL, Version: server.Greeting.VersionNumber()}
+	if server.Greeting.IsMariaDB() {
+		s.mode.Dialect = sqltext.MariaDB
+	}
+	s.ask = func(_ context.Context, sql string) ([][]string, error) {
+		rows, err := server.Query(sql, 2*int(s.gateway.config.Limits.StatementSize))
+		if _, refused := errors.AsType[*mysql.Error](err); err != nil && !refused {
+			server.Close() // it is somewhere inside a reply
+		}
+		return rows, err
+	}
+}
+
+func (m *mysqlSession) changeUser(ctx context.Context) error {
+	m.client.SetDeadline(time.Now().Add(m.gateway.config.Limits.LoginTime))
+	login, err := m.client.ReadChangeUser()
+	if err != nil {
+		return m.hangUp(err)
+	}
+	proof, err := m.client.Challenge(login)
+	if err == nil {
+		err = m.logIn(ctx, m.target, login, proof)
+	}
+	if err != nil { // as on MySQL 8, a failed change ends the connection
+		_ = m.hangUp(err)
+		m.server.Quit()
+	}
+	return err
+}

@@ -1,0 +1,40 @@
+package rewrite
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"sluice/sqltext"
+)
+
+// Describe prints a plan for people: its kind, then what it sends and the keys that it uses.
+func (p *Plan) Describe(r *Request) string {
+	if p.Kind == Refuse {
+		return "refuse: " + p.Refusal.Message
+	}
+	var fills, notes []string
+	for _, in := range p.Injections {
+		fills = append(fills, "<"+cmp.Or(in.Use.Credential, "kafka")+">")
+		note := "offset reset: " + in.Use.OffsetReset
+		if in.Use.Credential != "" {
+			note = fmt.Sprintf("keys: %s, to %s %s", in.Use.Credential, in.Access, in.Use.Location)
+		}
+		if in.Stored {
+			note += ", stored"
+		}
+		notes = append(notes, note)
+	}
+	for _, collection := range p.Reaches {
+		use := r.Snapshot.uses[collection]
+		notes = append(notes, fmt.Sprintf("reaches: %s, at %s", use.Credential, use.Location))
+	}
+	if p.Rest != "" && r.Mode.Dialect == sqltext.ClickHouse {
+		notes = append(notes, fmt.Sprintf("data: %d bytes, relayed as they are", len(p.Rest)))
+	}
+	kind := "rewrite: "
+	if p.Unchanged() {
+		kind = "forward: "
+	}
+	return strings.Join(append([]string{kind + strings.TrimSpace(Mask(p.SQL(fills), r.Mode.Dialect))}, notes...), "\n")
+}

@@ -1,0 +1,182 @@
+package rewrite
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"sluice/credentials"
+	"sluice/sqltext"
+)
+
+// A storeCall is the arguments of a member of the S3 family, by meaning.
+type storeCall struct {
+	url span
+	// keys are the arguments that hold keys, by position or by name, and options
+	// the ones by position that follow them.
+	keys, options []span
+	// named are the other name = value arguments, and extras headers(...) and its like.
+	named, extras []span
+	// own means that the user brings keys, asks for none, or names a collection of their own.
+	own bool
+}
+
+var (
+	keyNames    = []string{"access_key_id", "secret_access_key", "session_token"}
+	optionNames = append([]string{"compression", "storage_class_name"}, functionOptions...)
+)
+
+// readStoreCall tells keys from options as ClickHouse does: by their number,
+// and by whether the argument in a given place is the name of a format.
+func (a *analysis) readStoreCall(i int, s signature, r role) (c storeCall, err error) {
+	var positional []span
+	args := a.arguments(i)
+	for _, arg := range args[min(s.shift, len(args)):] {
+		switch name := a.value(arg.from); {
+		case a.at(arg.from).Is("SETTINGS"):
+			return a.sortPositional(c, positional, r)
+		case a.isNamed(arg) && slices.Contains(keyNames, name):
+			c.keys, c.own = append(c.keys, arg), c.own || !a.isBlank(arg.value())
+		case a.isNamed(arg):
+			c.named, c.own = append(c.named, arg), c.own || name == "no_sign_request" && a.at(arg.from+2).Text == "1"
+		case a.isCall(arg.from) && (name == "headers" || name == "extra_credentials"):
+			c.extras = append(c.extras, arg)
+		default:
+			positional = append(positional, arg)
+		}
+	}
+	return a.sortPositional(c, positional, r)
+}
+
+func (a *analysis) sortPositional(c storeCall, args []span, r role) (storeCall, error) {
+	if len(args) == 0 {
+		return c, nil
+	}
+	c.url, c.options = args[0], args[1:]
+	if len(args) == 1 {
+		c.own = c.own || c.url.size() == 1 && a.at(c.url.from).IsName() && !a.isAlias(c.url.from)
+		return c, nil
+	}
+	first, readable := a.word(args[1])
+	switch {
+	case strings.EqualFold(first, "NOSIGN") && !a.isAlias(args[1].from):
+		c.own = true
+		return c, nil
+	case r == asBackup && len(args) == 2: // a collection and a path
+		c.own = a.at(c.url.from).IsName()
+		return c, nil
+	case len(args) == 2:
+		return c, nil
+	case !readable || a.isAlias(args[1].from):
+		return c, Refusef(Invalid, "the argument after the URL is computed, so Sluice cannot tell a key from a format; write it as a string or a parameter")
+	case !a.isBlank(args[1]):
+		format, err := a.isFormat(first)
+		c.own = c.own || !format
+		return c, err
+	}
+	c.keys, c.options, c.own = append(c.keys, args[1:3]...), args[3:], c.own || !a.isBlank(args[2])
+	if len(args) > 3 && a.isBlank(args[3]) {
+		c.keys, c.options = append(c.keys, args[3]), args[4:]
+	}
+	if c.own {
+		return c, Refusef(Invalid, "the key's id is left out but its secret is not; give both or neither")
+	}
+	return c, nil
+}
+
+// isAlias reports whether the statement gives the name at i to an expression.
+func (t *tokens) isAlias(i int) bool {
+	for n := range t.list {
+		if t.at(i).IsName() && t.at(n).Is("AS") && t.value(n+1) == t.value(i) {
+			return true
+		}
+	}
+	return false
+}
+
+func (a *analysis) injectStore(i int, s signature, r role) error {
+	if r == asEngine && a.value(i) != s.engine {
+		a.plan.Edits = append(a.plan.Edits, a.replace(span{i, i + 1}, s.engine))
+	}
+	c, err := a.readStoreCall(i, s, r)
+	if err != nil || c.own {
+		return err
+	}
+	in, err := a.injection(i, r)
+	if err != nil {
+		return err
+	}
+	location, ok := a.literal(c.url)
+	if !ok {
+		return fmt.Errorf("user %s may not %s with %s(): its location is computed or missing, and Sluice supplies keys "+
+			"only for a string, or a parameter that comes with the query", a.User.Name, in.Access, a.value(i))
+	}
+	if in.Use, err = a.Grants.ForURL(a.User, location, in.Access); err != nil {
+		return err
+	}
+	for _, arg := range slices.Concat(c.extras, c.named) {
+		if name := a.value(arg.from); !slices.Contains(optionNames, name) {
+			return fmt.Errorf("user %s may not %s %s with %s: Sluice supplies no keys beside it", a.User.Name, in.Access, in.Use.Location, name)
+		}
+	}
+	if r == asDatabase {
+		in.Use.Form = credentials.Database
+	}
+	if r == asDatabase || r == asBackup || s.lake { // these reach all that is under the location
+		folder := in.Use
+		folder.Location = strings.TrimSuffix(folder.Location, "/") + "/*"
+		if err := a.Grants.Allow(a.User, folder, in.Access); err != nil {
+			return err
+		}
+	} else if err := a.guardPartitions(i, in, r); err != nil {
+		return err
+	}
+	in.Everywhere = in.Everywhere || s.shift > 0
+	a.addInjection(in, c.url)
+	for _, key := range c.keys {
+		a.dropArgument(key)
+	}
+	switch {
+	case a.InlineKeys:
+		return nil
+	case r == asFunction && !slices.ContainsFunc(c.named, func(arg span) bool { return a.value(arg.from) == "structure" }):
+		return a.nameArguments(i, c.options, functionOptions)
+	}
+	return a.nameArguments(i, c.options, engineOptions)
+}
+
+const partitionMarker = "{_partition_id}"
+
+// guardPartitions makes the backend refuse a row whose partition would lead out
+// of the grant. ClickHouse puts the value in the object's name as it is, and a
+// store that runs on a file system resolves the .. in ../x.
+func (a *analysis) guardPartitions(call int, in Injection, r role) error {
+	if r == asFunction && in.Access == credentials.Read && !in.Stored {
+		return nil
+	}
+	by := a.find(a.after(call+1), "PARTITION", "SELECT", "WITH", "AS", "VALUES", "FORMAT") + 1
+	if a.parent(call) >= 0 || !a.match(by-1, "PARTITION", "BY") {
+		return nil
+	}
+	key := span{by + 1, a.after(by + 1)}
+	for key.to < len(a.list) && !(a.endsOperand(key.to-1) && a.endsPartitionKey(key.to)) {
+		key.to = a.after(key.to)
+	}
+	name, _ := url.PathUnescape(in.Use.Location)
+	if !strings.Contains(name, partitionMarker) || key.to > len(a.list) {
+		return fmt.Errorf("user %s may not write %s in partitions that Sluice cannot keep inside the grant; put %s in the name, as in dt=%[3]s/data.csv",
+			a.User.Name, in.Use.Location, partitionMarker)
+	}
+	_, name, _ = strings.Cut(name, "://")
+	quote, value := sqltext.ClickHouse.Quote, "toString("+a.source(key)+")"
+	a.plan.Edits = append(a.plan.Edits, a.replace(key, fmt.Sprintf(
+		"substring(%s, 1 + throwIf(match(replaceAll(materialize(%s), %s, %[1]s), '/[.]{1,2}(/|$)'), 'Sluice: a partition value would lead out of the granted location'))",
+		value, quote(name), quote(partitionMarker))))
+	return nil
+}
+
+func (t *tokens) endsPartitionKey(i int) bool {
+	return t.keyword(i, "SELECT", "WITH", "FROM", "AS", "VALUES", "FORMAT", "SETTINGS", "COMMENT", "ORDER", "PRIMARY", "TTL", "EMPTY", ";") ||
+		t.at(i).Is("(") && (!t.at(i-1).IsName() || t.at(i+1).IsAny("SELECT", "WITH"))
+}

@@ -1,0 +1,125 @@
+package rewrite
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"sluice/sqltext"
+)
+
+const hidden = "[HIDDEN]"
+
+var (
+	// secretName matches the settings, named arguments and dictionary keys whose values are secret.
+	secretName = regexp.MustCompile(`(?i)password|secret|token|credential|account_key|connection_(string|settings)|external_id|` +
+		`role_session_name|auth_header|datasource|^param_|^(aws|storage_aws)_access_key_id$|^rabbitmq_address$`)
+	// These match what is secret in a URL or a connection string.
+	urlPassword     = regexp.MustCompile(`(//[^/:@]*:)\S*@`)
+	secretParameter = regexp.MustCompile(`(?i)((?:^|[?&;])(?:AWSAccessKeyId|Signature|GoogleAccessId|X-Amz-[\w-]+|X-Goog-[\w-]+|` +
+		`sig|\w*token|AccountKey|SharedAccessSignature|password|pwd)=)[^&;]*`)
+)
+
+// Mask returns a statement with the secrets that its author wrote in it hidden.
+// It is for all that Sluice records or prints. When in doubt it hides.
+func Mask(text string, dialect sqltext.Dialect) string {
+	return mask(text, sqltext.Mode{Dialect: dialect, Version: 99_99_99, Session: sqltext.NewSession("", "utf8mb4")}, 0)
+}
+
+func mask(text string, mode sqltext.Mode, depth int) string {
+	t := tokenize(text, mode)
+	m := masker{tokens: t, aliases: map[string]bool{}}
+	for i := range t.list {
+		m.inspect(i)
+	}
+	for i, token := range t.list {
+		switch {
+		case token.Kind == sqltext.Unclosed, token.Kind == sqltext.Unsure, t.full() && i == len(t.list)-1:
+			m.edits = append(m.edits, sqltext.Edit{Pos: token.Pos, End: len(text), Text: hidden})
+		case token.Kind != sqltext.String:
+		case t.at(i+1).Is("AS") && m.aliases[t.value(i+2)]:
+			m.hide(span{i, i + 1})
+		default:
+			value := t.value(i)
+			masked := secretParameter.ReplaceAllString(urlPassword.ReplaceAllString(value, "${1}"+hidden+"@"), "${1}"+hidden)
+			if depth < maxCarriers && strings.Contains(value, "'") { // it may be a statement itself
+				if inner := tokenize(masked, mode); inner.at(len(inner.list)-1).Kind != sqltext.Unclosed {
+					masked = mask(masked, mode, depth+1)
+				}
+			}
+			if masked != value {
+				m.edits = append(m.edits, t.replace(span{i, i + 1}, sqltext.ClickHouse.Quote(masked)))
+			}
+		}
+	}
+	return sqltext.Splice(text, m.edits)
+}
+
+type masker struct {
+	*tokens
+	edits []sqltext.Edit
+	// aliases are the names that stood where a secret does.
+	aliases map[string]bool
+}
+
+func (m *masker) hide(s span) {
+	if s.size() == 1 && m.at(s.from).IsName() {
+		m.aliases[m.value(s.from)] = true
+	}
+	if s.size() > 0 && s.from < len(m.list) {
+		m.edits = append(m.edits, m.replace(span{s.from, min(s.to, len(m.list))}, "'"+hidden+"'"))
+	}
+}
+
+// inspect hides what the token at i marks as secret.
+func (m *masker) inspect(i int) {
+	switch token := m.at(i); {
+	case !token.IsName():
+	case token.Is("IDENTIFIED"), token.Is("PASSWORD") && m.at(i-1).Is("SET"), m.match(i-1, "NAMED", "COLLECTION"):
+		for n := i; n < len(m.list); n++ {
+			if m.at(n).Kind == sqltext.String && !m.at(n-1).IsAny("@", "FOR") && !m.at(n+1).Is("@") {
+				m.hide(span{n, n + 1})
+			}
+		}
+	case m.isCall(i):
+		m.inspectCall(i)
+	case !secretName.MatchString(m.value(i)):
+	case m.at(i+1).Is("=") && m.isCall(i+2):
+		m.hide(span{i + 2, m.after(i + 3)})
+	case m.at(i + 1).Is("="):
+		m.hide(span{i + 2, m.after(i + 2)})
+	case m.at(i+1).Kind == sqltext.String, m.at(i+1).Kind == sqltext.Number, m.defines("DICTIONARY") && m.inSource(i):
+		m.hide(span{i + 1, i + 2})
+	}
+}
+
+// inSource reports whether token i is in a dictionary's SOURCE(KIND(...)).
+func (t *tokens) inSource(i int) bool {
+	return t.parent(i) >= 0 && t.at(t.parent(i)-3).Is("SOURCE")
+}
+
+func (m *masker) inspectCall(i int) {
+	s, known := signatures[strings.ToLower(m.value(i))]
+	if !known {
+		return
+	}
+	args := m.arguments(i)
+	if s.store {
+		args = slices.DeleteFunc(args[min(s.shift, len(args)):], func(arg span) bool { return m.isNamed(arg) || m.at(arg.from).Is("headers") })
+		harmless := func(n int) bool {
+			word := strings.ToLower(m.value(args[n].from))
+			return commonFormats[word] || word == "nosign"
+		}
+		if s.secret, s.end = 2, 4; len(args) < 3 || harmless(1) {
+			return
+		}
+		if len(args) > 3 && harmless(3) {
+			s.end = 3
+		}
+	}
+	for n := s.secret; n < min(s.end, len(args)); n++ {
+		if !m.isNamed(args[n]) || s.secret == 0 && s.end > 1 {
+			m.hide(args[n])
+		}
+	}
+}

@@ -1,0 +1,140 @@
+package rewrite
+
+import (
+	"strings"
+
+	"sluice/sqltext"
+)
+
+func planMySQL(r *Request) Plan {
+	lexer := sqltext.NewLexer(r.Text, r.Mode)
+	// These verbs can hold nothing that Sluice acts on, and leave the session as it is.
+	plain := lexer.Next().IsAny("SELECT", "INSERT", "UPDATE", "DELETE", "REPLACE", "WITH", "COMMIT", "ROLLBACK") && !lexer.Accept("sluice", "(")
+
+	p := Plan{Statement: r.Text}
+	if r.Batch && strings.IndexByte(r.Text, ';') >= 0 {
+		end, sure := statementEnd(r.Text, r.Mode)
+		switch {
+		case !sure:
+			return settle(p, r.unsure())
+		case r.Partial && end < len(r.Text):
+			return Plan{Kind: ReadMore}
+		case strings.Trim(r.Text[end:], "; \t\r\n") != "": // the server too drops just these
+			p.Statement, p.Rest = r.Text[:end], r.Text[end+1:]
+		}
+	}
+	switch {
+	case plain:
+		return p
+	case r.Partial:
+		return Plan{Kind: ReadMore}
+	}
+	return examineMySQL(r, p)
+}
+
+func (r *Request) unsure() error {
+	if r.Mode.Session == nil {
+		return Need{Fact: SessionMode}
+	}
+	return Refusef(Unsupported, "in this character set, Sluice can read characters outside ASCII only inside quotes; quote the name, or use utf8mb4")
+}
+
+func examineMySQL(r *Request, p Plan) Plan {
+	t := tokenize(p.Statement, r.Mode)
+	if text, ok := carried(t); ok {
+		inner := planWithin(r, text)
+		inner.Rest = p.Rest
+		return inner
+	}
+	if !t.at(0).IsAny("SHOW", "USE", "START") && !(t.at(0).Is("BEGIN") && t.ends(1)) {
+		p.Effects = ChangesSession
+	}
+	var err error
+	switch {
+	case t.full():
+		err = errTooManyTokens
+	case t.at(len(t.list)-1).Kind == sqltext.Unsure:
+		err = r.unsure()
+	case t.match(0, "SHOW", "CREDENTIALS") && t.ends(2):
+		p.Edits = make([]sqltext.Edit, 1)
+		p.Edits[0], err = showCredentials(r, t)
+	case t.match(0, "SHOW", "GRANTS"):
+		p.Edits, err = showGrants(r, t)
+	default:
+		err = checkMySQL(r, t)
+	}
+	return settle(p, err)
+}
+
+// checkMySQL looks at every depth, because a stored program holds statements too.
+func checkMySQL(r *Request, t *tokens) (err error) {
+	for i := 0; i < len(t.list) && err == nil; i++ {
+		switch {
+		case t.keyword(i, "KILL"):
+			err = checkKill(r, t, i)
+		case t.keyword(i, "PREPARE") && t.at(i+2).Is("FROM"):
+			err = checkDynamic(r, t, i, i+3)
+		case t.match(i, "EXECUTE", "IMMEDIATE") && r.Mode.Dialect == sqltext.MariaDB:
+			err = checkDynamic(r, t, i, i+2)
+		default:
+			err = checkAccount(r, t, i)
+		}
+	}
+	return err
+}
+
+// checkKill lets a user end their own sessions. The backend cannot tell them
+// from those of others who share the account.
+func checkKill(r *Request, t *tokens, kill int) error {
+	if r.User.IsAdmin() {
+		return nil
+	}
+	i := kill + 1
+	for t.at(i).IsAny("HARD", "SOFT", "CONNECTION", "QUERY") {
+		i++
+	}
+	switch {
+	case kill == 0 && t.match(i, "CONNECTION_ID", "(", ")") && t.ends(i+3):
+		return nil
+	case kill > 0 || t.at(i).Kind != sqltext.Number || !t.ends(i+1):
+		return Refusef(Denied, "user %s may use KILL only by itself, with the id of one of their sessions as a number", r.User.Name)
+	}
+	id := t.at(i).Text
+	switch owner, err := r.fact(SessionOwner, id); {
+	case err != nil:
+		return err
+	case owner == "":
+		return Refusef(NoSuchSession, "Unknown thread id: %s", id)
+	case owner != r.User.Name:
+		return Refusef(NotOwner, "You are not owner of thread %s", id)
+	}
+	return nil
+}
+
+// checkDynamic holds the text that PREPARE or EXECUTE IMMEDIATE will run to the same rules.
+func checkDynamic(r *Request, t *tokens, verb, source int) error {
+	alone := func(i int) bool { return t.at(i).Kind == sqltext.End || t.at(i).IsAny(";", "USING") }
+	var text string
+	switch {
+	case t.at(source).Kind == sqltext.String && alone(source+1):
+		text = t.value(source)
+	case verb == 0 && t.at(source).Is("@") && alone(source+2):
+		var err error
+		if text, err = r.fact(Variable, t.value(source+1)); err != nil {
+			return err
+		}
+	case r.User.IsAdmin(), t.at(0).IsAny("CREATE", "ALTER"):
+		return nil // what a stored program builds later is for the backend's grants to limit
+	default:
+		return Refusef(Unsupported, "Sluice cannot see the text that this would run; SET @text first, then PREPARE from @text by itself")
+	}
+	switch inner := planWithin(r, text); {
+	case inner.Kind == Ask:
+		return inner.Need
+	case inner.Kind == Refuse:
+		return inner.Refusal
+	case inner.Statement != text || len(inner.Edits) > 0:
+		return Refusef(Unsupported, "Sluice answers this statement itself, so it cannot be dynamic SQL; run it directly")
+	}
+	return nil
+}

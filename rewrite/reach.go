@@ -1,0 +1,105 @@
+package rewrite
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"sluice/credentials"
+	"sluice/sqltext"
+)
+
+// checkReach holds a statement that reaches Sluice's keys through a stored
+// definition to the grants of the user who runs it.
+func (a *analysis) checkReach() error {
+	if a.Snapshot == nil {
+		return nil
+	}
+	verb := a.at(0)
+	// These read no rows, unless a condition in them does.
+	describes := verb.IsAny("SHOW", "DESCRIBE", "DESC", "EXISTS", "DROP", "DETACH", "USE", "GRANT", "REVOKE") && !a.has("(", "WHERE", "PARALLEL")
+	reached := map[string]bool{}
+	for _, m := range a.allMentions() {
+		for _, g := range a.Snapshot.find(m) {
+			err := a.checkWithheld(g)
+			if err == nil && !describes {
+				err = a.checkGuard(m, g)
+			}
+			// The database is worth asking for only if it changes the outcome.
+			if m.database == "" && (err != nil || g.name == "") {
+				if current, need := a.fact(CurrentDatabase, ""); need != nil {
+					return need
+				} else if current != g.database {
+					continue
+				}
+			}
+			if err != nil {
+				return err
+			}
+			maps.Copy(reached, g.collections)
+		}
+	}
+	if len(reached) > 0 && a.isParallel() {
+		return errParallel
+	}
+	a.plan.Reaches = slices.Sorted(maps.Keys(reached))
+	if verb.IsAny("ATTACH", "UNDROP", "RESTORE", "RENAME", "EXCHANGE") ||
+		len(reached) > 0 && verb.IsAny("CREATE", "REPLACE", "ALTER", "DROP", "DETACH") {
+		a.plan.Effects |= ChangesDefinitions
+	}
+	if verb.Is("DETACH") {
+		a.plan.Effects |= Detaches
+	}
+	return nil
+}
+
+func (a *analysis) allMentions() []mention {
+	all := a.mentions(func(i int) string {
+		if !a.isParameter(i) || !a.at(i+3).Is("Identifier") {
+			return a.plainName(i)
+		}
+		if value, ok := a.parameter(i); ok {
+			return value
+		}
+		return anyName
+	})
+	// What is done to a database is done to its tables.
+	if a.at(1).IsAny("DATABASE", "ALL", "TABLES") && a.at(0).IsAny("TRUNCATE", "DETACH", "DROP") {
+		for _, m := range slices.Clone(all) {
+			all = append(all, mention{at: m.at, database: m.name, name: anyName})
+		}
+	}
+	for i, token := range a.list {
+		if text, ok := a.literal(span{i, a.after(i)}); ok && token.Kind != sqltext.Word && a.runsAsSQL(i) {
+			all = append(all, mentionsInString(i, text, 0)...)
+		}
+	}
+	for _, s := range a.Settings {
+		all = append(all, mentionsInString(0, s.Value, 0)...)
+	}
+	return all
+}
+
+func (a *analysis) checkGuard(m mention, g *guard) error {
+	access := a.access(m.at)
+	copies := a.defines("TABLE") && m.at < a.query() && m.at > a.find(0, "AS") && a.find(0, "ENGINE") == len(a.list)
+	if copies && a.find(0, "TEMPORARY") < m.at {
+		access = credentials.Write
+	}
+	for _, collection := range slices.Sorted(maps.Keys(g.collections)) {
+		use := a.Snapshot.uses[collection]
+		if g.name == "" && m.name != anyName && strings.ContainsAny(m.name, ".%{") { // in such a database, a table's name is a path
+			use.Location = strings.TrimSuffix(use.Location, "/") + "/" + m.name
+		}
+		if err := a.Grants.Allow(a.User, use, access); err != nil {
+			return fmt.Errorf("%w (by way of %s)", err, strings.TrimSuffix(g.database+"."+g.name, "."))
+		}
+		// A table's own settings and partition key outrank its collection.
+		if copies && a.find(m.at, "SETTINGS", "PARTITION") < len(a.list) || use.Form == credentials.Topics && a.at(0).Is("ALTER") && a.has("SETTING") {
+			return fmt.Errorf("user %s may not give %s.%s, or a copy of it, other settings: it uses Sluice's keys; create a table with its own ENGINE",
+				a.User.Name, g.database, g.name)
+		}
+	}
+	return nil
+}
