@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -16,8 +15,6 @@ import (
 const (
 	maxIdle      = 4
 	queryTimeout = 30 * time.Second
-	// downTime is how long a node that could not be reached is taken to be down.
-	downTime = time.Second
 )
 
 // A NativeConn is a connection to ClickHouse that has been let in.
@@ -73,12 +70,10 @@ type Node struct {
 	Address string
 	backend *Backend
 	idle    chan *NativeConn
-	outage  atomic.Pointer[outage]
-}
-
-type outage struct {
-	err   error
-	until time.Time
+	// silent holds the error of a node that let a connection time out. Until it
+	// answers again, callers get that at once and one goroutine keeps trying.
+	silent  atomic.Pointer[error]
+	probing atomic.Bool
 }
 
 // Query runs a statement of Sluice's own, which must be safe to run twice.
@@ -109,20 +104,36 @@ func (n *Node) connection(ctx context.Context) (c *NativeConn, reused bool, err 
 		return c, true, nil
 	default:
 	}
-	if o := n.outage.Load(); o != nil && time.Now().Before(o.until) {
-		return nil, false, o.err
+	silent := n.silent.Load()
+	if silent == nil {
+		c, err := n.dial(ctx)
+		return c, false, err
 	}
+	if n.probing.CompareAndSwap(false, true) {
+		go func() {
+			defer n.probing.Store(false)
+			if c, err := n.dial(context.WithoutCancel(ctx)); err == nil {
+				n.release(c)
+			}
+		}()
+	}
+	return nil, false, *silent
+}
+
+func (n *Node) dial(ctx context.Context) (c *NativeConn, err error) {
 	account, err := n.backend.store.Account(ctx, n.backend.Account)
+	start := time.Now()
 	if err == nil {
 		c, err = n.backend.DialPlainly(ctx, []string{n.Address}, account)
 	}
-	switch {
-	case errors.Is(err, ErrUnreachable) && ctx.Err() == nil:
-		n.outage.Store(&outage{err, time.Now().Add(downTime)})
-	case err != nil:
-		err = fmt.Errorf("Sluice's own account on backend %s: %v", n.backend.Name, err) //nolint:errorlint,staticcheck // not the statement's exception
+	unreachable := errors.Is(err, ErrUnreachable)
+	if n.silent.Store(nil); unreachable && time.Since(start) >= connectTimeout {
+		n.silent.Store(&err)
 	}
-	return c, false, err
+	if err != nil && !unreachable { // not wrapped, or it would pass for the statement's own exception
+		return nil, errors.New("the account of Sluice on backend " + n.backend.Name + ": " + err.Error())
+	}
+	return c, err
 }
 
 func (n *Node) release(c *NativeConn) {
@@ -141,17 +152,4 @@ func (b *Backend) Query(ctx context.Context, sql string) (rows [][]string, err e
 		}
 	}
 	return rows, err
-}
-
-// NodesAt returns the nodes that a session's address may lead to. An HTTP
-// address is matched by its host; one that matches none may be a balancer of all.
-func (b *Backend) NodesAt(address string) []*Node {
-	if i := slices.Index(b.Addresses, address); i >= 0 {
-		return b.Nodes[i : i+1]
-	}
-	nodes := slices.DeleteFunc(slices.Clone(b.Nodes), func(n *Node) bool { return hostOf(n.Address) != hostOf(address) })
-	if len(nodes) == 0 {
-		return b.Nodes
-	}
-	return nodes
 }

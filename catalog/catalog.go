@@ -21,7 +21,7 @@ var migrations = [][]string{{
 		form VARCHAR(16) NOT NULL, location TEXT NOT NULL, consumer_group TEXT NOT NULL,
 		offset_reset VARCHAR(16) NOT NULL, detached TEXT NOT NULL, PRIMARY KEY (backend, name))`,
 	`CREATE TABLE reloads (
-		backend VARCHAR(255) NOT NULL, node VARCHAR(255) NOT NULL, object VARCHAR(1024) NOT NULL)`,
+		backend VARCHAR(255) NOT NULL, node VARCHAR(255) NOT NULL, table_name VARCHAR(1024) NOT NULL)`,
 }}
 
 // A Catalog is safe for concurrent use.

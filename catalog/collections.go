@@ -30,26 +30,26 @@ func (c *Catalog) DeleteCollection(ctx context.Context, backend, name string) er
 	return err
 }
 
-// A Reload is a table or database that Sluice has detached on a node, and must attach again.
+// A Reload is a table that Sluice has detached on a node, and must attach again.
 type Reload struct {
-	// Object is as ATTACH takes it, such as TABLE `db`.`t`.
-	Node, Object string
+	// Table is as ATTACH takes it, such as `db`.`t`.
+	Node, Table string
 }
 
 // Reloads lists those of a backend that have not been finished.
 func (c *Catalog) Reloads(ctx context.Context, backend string) ([]Reload, error) {
-	return list(ctx, c, func(r *Reload) []any { return []any{&r.Node, &r.Object} },
-		`SELECT node, object FROM reloads WHERE backend = ?`, backend)
+	return list(ctx, c, func(r *Reload) []any { return []any{&r.Node, &r.Table} },
+		`SELECT node, table_name FROM reloads WHERE backend = ?`, backend)
 }
 
 // BeginReload records a reload before its DETACH.
 func (c *Catalog) BeginReload(ctx context.Context, backend string, r Reload) error {
-	_, err := c.db.ExecContext(ctx, `INSERT INTO reloads VALUES (?, ?, ?)`, backend, r.Node, r.Object)
+	_, err := c.db.ExecContext(ctx, `INSERT INTO reloads VALUES (?, ?, ?)`, backend, r.Node, r.Table)
 	return err
 }
 
 // EndReload forgets a reload after its ATTACH.
 func (c *Catalog) EndReload(ctx context.Context, backend string, r Reload) error {
-	_, err := c.db.ExecContext(ctx, `DELETE FROM reloads WHERE backend = ? AND node = ? AND object = ?`, backend, r.Node, r.Object)
+	_, err := c.db.ExecContext(ctx, `DELETE FROM reloads WHERE backend = ? AND node = ? AND table_name = ?`, backend, r.Node, r.Table)
 	return err
 }

@@ -26,9 +26,8 @@ type Form string
 
 // The forms.
 const (
-	Objects  Form = "objects"  // a function or table on a store
-	Database Form = "database" // a database whose tables are the objects under a prefix
-	Topics   Form = "topics"   // a Kafka table
+	Objects Form = "objects" // a function or table on a store
+	Topics  Form = "topics"  // a Kafka table
 )
 
 // A Use is a credential bound to one location. It holds no secret.

@@ -61,6 +61,8 @@ func parseLocation(text, endpoint string) (location, error) {
 		return l, errors.New("it does not name one bucket")
 	case strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r == '\\' || r == 0x7F }):
 		return l, errors.New("it holds a backslash or a control character")
+	case strings.Contains(key, "::") && strings.ContainsAny(key[strings.Index(key, "::"):], "%#?"):
+		return l, errors.New("the name inside an archive holds %, # or ?")
 	case strings.Contains(rest, "#"):
 		return l, errors.New("it holds a #, which would cut the name short; write %23")
 	}
@@ -71,13 +73,23 @@ func canonicalHost(host string) string {
 	return strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(host), ":443"), ":80")
 }
 
-var keyEscaper = strings.NewReplacer("%", "%25", "#", "%23", "?", "%3F")
+// escapeKey escapes all that a URL cannot hold as it is, but for the marks of a
+// glob. What follows :: is a name inside an archive, which is not decoded.
+func escapeKey(key string) string {
+	key, inner, isArchive := strings.Cut(key, "::")
+	if isArchive {
+		key, inner = strings.TrimRight(key, " "), "::"+strings.TrimLeft(inner, " ")
+	}
+	return globMarks.Replace((&url.URL{Path: "/" + key}).EscapedPath()) + inner
+}
+
+var globMarks = strings.NewReplacer("%2A", "*", "%7B", "{", "%7D", "}")
 
 // url spells the location in the one way that Sluice ever sends it.
 func (l location) url(endpoint string) string {
 	if !l.virtual {
-		return endpoint + "/" + keyEscaper.Replace(l.path) + l.version
+		return endpoint + escapeKey(l.path) + l.version
 	}
 	bucket, key, _ := strings.Cut(l.path, "/")
-	return strings.Replace(endpoint, "://", "://"+bucket+".", 1) + "/" + keyEscaper.Replace(key) + l.version
+	return strings.Replace(endpoint, "://", "://"+bucket+".", 1) + escapeKey(key) + l.version
 }

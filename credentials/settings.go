@@ -13,13 +13,9 @@ type Setting struct{ Name, Value string }
 func (u Use) Settings(c *config.Credential, secret Secret) (place, keys []Setting, err error) {
 	if u.Form != Topics {
 		k, err := secret.Keys()
-		if keys = []Setting{{"access_key_id", k.ID}, {"secret_access_key", k.Secret}}; k.Token != "" || u.Form == Objects {
-			keys = append(keys, Setting{"session_token", k.Token})
-		}
-		if place = []Setting{{"url", u.Location}}; u.Form == Objects {
-			place = append(place, Setting{"filename", ""}) // or a user could give one, to be joined to the URL
-		}
-		return place, keys, err
+		// With no filename of its own, a user could give one, to be joined to the URL.
+		return []Setting{{"url", u.Location}, {"filename", ""}},
+			[]Setting{{"access_key_id", k.ID}, {"secret_access_key", k.Secret}, {"session_token", k.Token}}, err
 	}
 	if u.OffsetReset != "" {
 		place = append(place, Setting{"kafka.auto_offset_reset", u.OffsetReset})

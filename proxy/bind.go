@@ -99,11 +99,8 @@ func (s *session) fill(ctx context.Context, in rewrite.Injection, b *binding) (s
 	switch {
 	case in.Stored:
 		loan, err = s.keeper.Keep(ctx, in.Use)
-	case s.InlineKeys:
-	case in.Everywhere:
-		loan, err = s.keeper.Lend(ctx, in.Use, s.Nodes)
-	default:
-		loan, err = s.keeper.Lend(ctx, in.Use, s.NodesAt(s.address))
+	case !s.InlineKeys:
+		loan, err = s.keeper.Lend(ctx, in.Use)
 	}
 	if loan.Release != nil {
 		b.releases = append(b.releases, loan.Release)

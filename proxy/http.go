@@ -150,7 +150,7 @@ func (e *exchange) forward(ctx context.Context, b *binding, send func() error, s
 	defer b.release()
 	var filter *chhttp.Filter
 	if b.watched {
-		filter = &chhttp.Filter{Packing: e.request.TakePacking(), Redact: b.redactor.Redact, Finish: b.release,
+		filter = &chhttp.Filter{Packing: e.request.TakePacking(), Wary: e.InlineKeys, Redact: b.redactor.Redact, Finish: b.release,
 			Writer: func(sink io.Writer, marker string) io.WriteCloser { return b.redactor.Writer(sink, marker) }}
 	}
 	var response *chhttp.Response

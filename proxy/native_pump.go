@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -61,8 +62,11 @@ func (n *nativeSession) startPump(watched *binding) {
 		}
 		if errors.Is(p.err, os.ErrDeadlineExceeded) && p.finished.Load() {
 			p.err = nil
-		} else {
-			// The client may be inside a packet, so it can be told nothing more.
+		} else if !errors.Is(p.err, net.ErrClosed) { // else the session is ending, and will say why
+			// After any other failure the client may be inside a packet, and can be told nothing.
+			if x, ok := errors.AsType[*clickhouse.Exception](p.err); ok {
+				_ = n.client.WriteException(x)
+			}
 			n.client.Close()
 			n.server.Close()
 		}

@@ -64,7 +64,7 @@ func carried(t *tokens) (string, bool) {
 		!t.ends(5) && !t.at(5).IsAny("FORMAT", "SETTINGS") {
 		return "", false
 	}
-	return strings.TrimRight(t.value(3), "; \t\r\n") + "\n" + t.text[t.at(4).End():], true
+	return strings.TrimRight(t.value(3), trailing) + "\n" + t.text[t.at(4).End():], true
 }
 
 // maxCarriers bounds how deep sluice('...') and PREPARE may nest.

@@ -79,8 +79,8 @@ func (a *analysis) limitKill(kill int) error {
 
 // literal returns the value of a span that is one string, or one parameter that the request sets.
 func (a *analysis) literal(s span) (string, bool) {
-	if s.size() == 1 && a.at(s.from).Kind == sqltext.String {
-		return a.value(s.from), true
+	if text, ok := a.stringAt(s); ok {
+		return text, true
 	}
 	if a.isParameter(s.from) && a.after(s.from) == s.to && !a.at(s.from+3).Is("Identifier") {
 		return a.parameter(s.from)

@@ -1,7 +1,6 @@
 package rewrite
 
 import (
-	"regexp"
 	"strings"
 
 	"sluice/sqltext"
@@ -105,8 +104,11 @@ func (a *analysis) startData(lexer sqltext.Lexer, values bool) (complete bool, e
 	return true, nil
 }
 
-// readsByName matches the operators and functions that read a table with no SELECT.
-var readsByName = regexp.MustCompile(`^((?i:(global)?(not)?(null)?in)(IgnoreSet)?$|dict[A-Z]|joinGet)`)
+// readsByName reports whether an operator or function can read a guarded table with no SELECT.
+func (s *Snapshot) readsByName(name string) bool {
+	return s != nil && (strings.HasPrefix(name, "dict") || strings.HasPrefix(name, "joinGet") || s.guards[name][anyName] != nil ||
+		len(name) > 1 && strings.ContainsAny(name, "iI") && inFunction.MatchString(name))
+}
 
 // CheckRows makes sure that VALUES data, which may hold any expression, holds
 // none that reads a table. It returns how much of text is settled; the caller
@@ -124,7 +126,7 @@ func CheckRows(text string, snapshot *Snapshot, last bool) (settled int, err err
 		case token.Kind == sqltext.Symbol, token.Kind == sqltext.Number, token.Kind == sqltext.String:
 		case !last && (token.End() == len(text) || strings.HasPrefix(token.Text, "$")):
 			return settled, nil
-		case token.Is("SELECT"), snapshot != nil && readsByName.MatchString(lexer.Value(token)):
+		case token.Is("SELECT"), snapshot.readsByName(lexer.Value(token)):
 			return 0, Refusef(Unsupported, "VALUES data that streams cannot read tables (it has %s); use INSERT ... SELECT, or send less at once", token.Text)
 		}
 	}

@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -32,6 +33,9 @@ func (a *analysis) checkSettings() error {
 	return nil
 }
 
+var afterSetting = []string{",", ")", ";", "SETTINGS", "COMMENT", "AS", "EMPTY", "POPULATE", "SELECT", "WITH", "FROM", "VALUES", "FORMAT",
+	"INTO", "UNION", "EXCEPT", "INTERSECT", "PARALLEL", "TO", "ASYNC", "SYNC"}
+
 // settings returns each name = value of the list after token i.
 func (t *tokens) settings(i int) []span {
 	var list []span
@@ -40,11 +44,11 @@ func (t *tokens) settings(i int) []span {
 		for t.at(s.to).Is(".") {
 			s.to += 2
 		}
+		// A value runs to the next comma or clause, whatever it is made of.
 		if t.at(s.to).Is("=") {
-			for s.to++; t.at(s.to).IsAny("-", "+") || t.isCall(s.to); {
-				s.to++
+			for s.to = t.after(s.to + 1); s.to < len(t.list) && !t.at(s.to).IsAny(afterSetting...); {
+				s.to = t.after(s.to)
 			}
-			s.to = t.after(s.to)
 		}
 		s.to = min(s.to, len(t.list))
 		if list, i = append(list, s), s.to; !t.at(i).Is(",") {
@@ -61,6 +65,8 @@ func (a *analysis) checkSetting(name, value string) error {
 	switch {
 	case name == "dialect" && !is("clickhouse"):
 		return Refusef(Unsupported, "the setting dialect must stay 'clickhouse': Sluice reads no other")
+	case name == "implicit_table_at_top_level" && value != "" && !is() && len(a.Grants) > 0:
+		return Refusef(Unsupported, "the setting %s would hide from Sluice which table a statement reads; write FROM", name)
 	case a.Native && strings.HasSuffix(name, "code_types_in_binary_format") && !is("0", "false"):
 		return Refusef(Unsupported, "the setting %s cannot be used over the native protocol; it works over HTTP", name)
 	}
@@ -70,20 +76,35 @@ func (a *analysis) checkSetting(name, value string) error {
 // collectionName matches the names of the named collections that Sluice keeps.
 var collectionName = regexp.MustCompile(`sluice_(call|stored)_[0-9a-z]{8}`)
 
-// checkNames refuses any mention of those collections, in strings too, since some strings are run as SQL.
+// checkNames refuses any mention of those collections, and any use of the S3 family that Sluice could give no keys.
 func (a *analysis) checkNames() error {
-	named := func(text string) bool { return strings.Contains(text, "sluice_") && collectionName.MatchString(text) }
-	found := false
-	for i := range a.list {
-		found = found || named(a.value(i))
+	check := func(t *tokens, inString bool) error {
+		for i := range t.list {
+			if text := t.value(i); strings.Contains(text, "sluice_") && collectionName.MatchString(text) {
+				return Refusef(Denied, "user %s may not name one of Sluice's named collections; write the location, and Sluice supplies the keys", a.User.Name)
+			} else if inString && t.isCall(i) && signatures[strings.ToLower(text)].store {
+				return Refusef(Unsupported, "%s() cannot be used in a string that runs as SQL; define a view, and read that", text)
+			}
+		}
+		return nil
 	}
-	for _, pairs := range [][]Pair{a.Settings, a.Parameters} {
-		for _, pair := range pairs {
-			found = found || named(sqltext.ParameterValue(pair.Value))
+	err := check(a.tokens, false)
+	for _, p := range a.Parameters {
+		err = cmp.Or(err, check(tokenize(sqltext.ClickHouse.Quote(sqltext.ParameterValue(p.Value)), a.Mode), false))
+	}
+	for _, inner := range a.hiddenSQL() {
+		err = cmp.Or(err, check(inner, true))
+	}
+	return err
+}
+
+// hiddenSQL returns the strings of a request that ClickHouse may parse and run.
+func (a *analysis) hiddenSQL() []*tokens {
+	all := a.sqlInStrings(a.literal)
+	for _, s := range a.Settings {
+		if isSQLSetting(s.Name) {
+			all = appendSQL(all, s.Value, 0)
 		}
 	}
-	if found {
-		return Refusef(Denied, "user %s may not name one of Sluice's named collections; write the location, and Sluice supplies the keys", a.User.Name)
-	}
-	return nil
+	return all
 }

@@ -13,7 +13,6 @@ type role uint8
 const (
 	asFunction role = iota
 	asEngine
-	asDatabase
 	asBackup
 )
 
@@ -30,9 +29,7 @@ func (a *analysis) inject() error {
 		case !s.store:
 		case a.at(0).Is("CREATE") && a.at(i-1).IsAny("FUNCTION", "EXISTS") && a.find(0, "FUNCTION") < i && a.at(i+1).IsAny("AS", "ON"):
 			err = Refusef(Denied, "a function named %s would be handed the keys that are meant for the built-in one; choose another name", a.value(i))
-		case a.isEngine(i) && a.defines("DATABASE"):
-			err = a.injectStore(i, s, asDatabase)
-		case a.isEngine(i) && a.isCall(i) && s.engine != "":
+		case a.isEngine(i) && s.engine != "" && (a.isCall(i) || a.defines("DATABASE")):
 			err = a.injectStore(i, s, asEngine)
 		case !a.isCall(i) || a.isTableName(i):
 		case a.value(i) == "S3" && (a.at(0).IsAny("BACKUP", "RESTORE") || a.defines("DATABASE")):
@@ -71,6 +68,10 @@ func (t *tokens) defines(kind string) bool {
 	return t.at(0).IsAny("CREATE", "ATTACH", "REPLACE") && t.at(i).Is(kind)
 }
 
+func (t *tokens) isTemporary() bool {
+	return t.defines("TABLE") && t.find(0, "TEMPORARY") < t.find(0, "TABLE")
+}
+
 // isTableName reports whether the name at i, though a bracket follows it, is a table's, with its columns.
 func (t *tokens) isTableName(i int) bool {
 	return t.at(i-1).IsAny("INTO", "VIEW", "DICTIONARY", "INDEX", "PROJECTION") && !t.at(i-2).Is(".") ||
@@ -84,7 +85,7 @@ func (a *analysis) access(i int) credentials.Access {
 	if a.writes == nil {
 		a.markWrites()
 	}
-	if a.writes[i] {
+	if i >= 0 && a.writes[i] {
 		return credentials.Write
 	}
 	return credentials.Read
@@ -96,13 +97,24 @@ func (a *analysis) markWrites() {
 	a.writes = make([]bool, len(a.list))
 	writing := a.at(0).IsAny("TRUNCATE", "ALTER", "DELETE", "UPDATE", "OPTIMIZE")
 	hasTarget := a.at(0).Is("BACKUP") || a.defines("MATERIALIZED") || a.defines("WINDOW")
+	// What a new table stands on is written if a SELECT fills it. A temporary
+	// table is out of Sluice's sight, so what may be done with it is settled now.
+	query, ownEngine := len(a.list), a.find(0, "ENGINE") < len(a.list)
+	if a.defines("TABLE") || hasTarget {
+		query = a.query()
+	}
+	filled := query < len(a.list) || a.isTemporary()
 	for i, token := range a.list {
 		switch {
 		case token.IsAny(")", "]", "}"):
 			writing = a.writes[max(0, a.opener(i))]
-		case a.match(i, "INSERT", "INTO"), hasTarget && a.keyword(i, "TO") && a.parent(i) < 0:
+		case a.match(i, "INSERT", "INTO"), hasTarget && a.keyword(i, "TO") && a.parent(i) < 0,
+			filled && i < query && a.keyword(i, "ENGINE", "AS") && a.parent(i) < 0 && (ownEngine == token.Is("ENGINE")):
 			writing = true
-		case a.keyword(i, "SELECT", "base_backup"), a.keyword(i, "FROM") && !a.at(i-1).IsAny("DELETE", "TABLES") && !a.at(0).Is("TRUNCATE"):
+		case i == query:
+			writing = false
+		case a.keyword(i, "SELECT"), a.at(0).Is("BACKUP") && a.match(i, "base_backup", "="),
+			a.keyword(i, "FROM") && !a.at(i-1).IsAny("DELETE", "TABLES") && !a.at(0).Is("TRUNCATE"):
 			writing = false
 		}
 		a.writes[i] = writing
@@ -121,7 +133,7 @@ func (t *tokens) query() int {
 // injection describes how long keys at token i must last, and in which direction they work.
 func (a *analysis) injection(i int, r role) (Injection, error) {
 	onCluster := a.at(a.find(0, "CLUSTER") - 1).Is("ON")
-	in := Injection{Access: a.access(i), Everywhere: onCluster}
+	in := Injection{Access: a.access(i)}
 	switch {
 	case a.defines("TABLE") && i > a.query():
 		in.Stored = onCluster // its SELECT runs once, but on a cluster at no known time
@@ -129,11 +141,7 @@ func (a *analysis) injection(i int, r role) (Injection, error) {
 		a.defines("ROW"), a.defines("POLICY"):
 		return in, Refusef(Unsupported, "Sluice supplies no keys inside a column, function, dictionary or policy; define a view, and read that")
 	case a.defines("TABLE"):
-		// A temporary table is out of Sluice's sight, so what may be done with it is settled now.
-		temporary := a.find(0, "TEMPORARY") < a.find(0, "TABLE")
-		if in.Stored = !temporary; temporary || a.query() < len(a.list) {
-			in.Access = credentials.Write
-		}
+		in.Stored = !a.isTemporary()
 	case a.at(0).IsAny("CREATE", "ATTACH", "ALTER", "DELETE", "UPDATE"):
 		in.Stored = true
 	}

@@ -52,6 +52,12 @@ func (a *analysis) readKafka(i int) (*kafkaTable, error) {
 		}
 		k.values[name] = s.value()
 	}
+	// A table's settings outrank its collection, so none of these may go unread.
+	for n := range a.list {
+		if name := a.value(n); a.at(n+1).Is("=") && !k.collection && slices.Contains(kafkaArguments[:3], name) && k.values[name].from != n+2 {
+			return nil, Refusef(Invalid, "%s must be in the one SETTINGS clause that follows the engine", name)
+		}
+	}
 	return k, nil
 }
 

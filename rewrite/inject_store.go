@@ -103,9 +103,15 @@ func (a *analysis) injectStore(i int, s signature, r role) error {
 	if err != nil || c.own {
 		return err
 	}
+	if a.defines("DATABASE") {
+		return Refusef(Unsupported, "Sluice supplies no keys to a database, because ClickHouse shows a database's keys in its definition; use s3() or tables")
+	}
 	in, err := a.injection(i, r)
 	if err != nil {
 		return err
+	}
+	if r == asEngine && a.engineWrites(i, s) {
+		in.Access = credentials.Write
 	}
 	location, ok := a.literal(c.url)
 	if !ok {
@@ -120,10 +126,7 @@ func (a *analysis) injectStore(i int, s signature, r role) error {
 			return fmt.Errorf("user %s may not %s %s with %s: Sluice supplies no keys beside it", a.User.Name, in.Access, in.Use.Location, name)
 		}
 	}
-	if r == asDatabase {
-		in.Use.Form = credentials.Database
-	}
-	if r == asDatabase || r == asBackup || s.lake { // these reach all that is under the location
+	if r == asBackup || s.lake { // these reach all that is under the location
 		folder := in.Use
 		folder.Location = strings.TrimSuffix(folder.Location, "/") + "/*"
 		if err := a.Grants.Allow(a.User, folder, in.Access); err != nil {
@@ -132,7 +135,6 @@ func (a *analysis) injectStore(i int, s signature, r role) error {
 	} else if err := a.guardPartitions(i, in, r); err != nil {
 		return err
 	}
-	in.Everywhere = in.Everywhere || s.shift > 0
 	a.addInjection(in, c.url)
 	for _, key := range c.keys {
 		a.dropArgument(key)
@@ -144,6 +146,14 @@ func (a *analysis) injectStore(i int, s signature, r role) error {
 		return a.nameArguments(i, c.options, functionOptions)
 	}
 	return a.nameArguments(i, c.options, engineOptions)
+}
+
+// engineWrites reports whether a table changes its location without any INSERT:
+// a table format with columns is created there, and a queue may remove what it has read.
+func (a *analysis) engineWrites(i int, s signature) bool {
+	return s.lake && a.find(0, "(") < i || slices.ContainsFunc(a.settings(a.find(i, "SETTINGS")), func(setting span) bool {
+		return strings.Contains(a.value(setting.from), "after_processing") && a.value(setting.from+2) != "keep"
+	})
 }
 
 const partitionMarker = "{_partition_id}"

@@ -16,7 +16,7 @@ func (s *Snapshot) withholdSystemTables() {
 		distributed_ddl_queue mutations backups backup_log zookeeper query_cache opentelemetry_span_log asynchronous_inserts asynchronous_insert_log`) {
 		s.guard("system", name).withheld = allWithheld
 	}
-	for _, g := range []*guard{s.guard("system", "tables"), s.guard("system", "databases"),
+	for _, g := range []*guard{s.guard("system", "tables"),
 		s.guard("information_schema", "views"), s.guard("INFORMATION_SCHEMA", "VIEWS"),
 		s.guard("information_schema", "VIEWS"), s.guard("INFORMATION_SCHEMA", "views")} {
 		g.withheld = definitionsWithheld
@@ -31,13 +31,12 @@ func (a *analysis) checkWithheld(g *guard) error {
 	}
 	switch {
 	case g.withheld == allWithheld:
-		return Refusef(Denied, "%s.%s is withheld: this backend has inline_keys, and the text of statements can hold keys", g.database, g.name)
+		return Refusef(Denied, "%s is withheld: this backend has inline_keys, and the text of statements can hold keys", g)
 	case g.withheld == definitionsWithheld && a.readsDefinitions():
-		return Refusef(Denied, "the definitions in %s.%s are withheld: this backend has inline_keys; name the columns that you want, other than %s",
-			g.database, g.name, strings.Join(definitionColumns, ", "))
-	case len(g.collections) > 0 && (a.at(0).Is("SHOW") && a.at(1).IsAny("CREATE", "TABLE", "VIEW", "DATABASE") || a.echoes() || a.at(0).Is("BACKUP")):
-		return Refusef(Denied, "the definition of %s is withheld: this backend has inline_keys, so it holds keys; DESCRIBE shows its columns",
-			strings.TrimSuffix(g.database+"."+g.name, "."))
+		return Refusef(Denied, "the definitions in %s are withheld: this backend has inline_keys; name the columns that you want, other than %s",
+			g, strings.Join(definitionColumns, ", "))
+	case len(g.collections) > 0 && (a.at(0).Is("SHOW") && a.at(1).IsAny("CREATE", "TABLE", "VIEW") || a.echoes() || a.at(0).Is("BACKUP")):
+		return Refusef(Denied, "the definition of %s is withheld: this backend has inline_keys, so it holds keys; DESCRIBE shows its columns", g)
 	}
 	return nil
 }

@@ -22,7 +22,12 @@ var (
 
 // Mask returns a statement with the secrets that its author wrote in it hidden.
 // It is for all that Sluice records or prints. When in doubt it hides.
-func Mask(text string, dialect sqltext.Dialect) string {
+func Mask(text string, dialect sqltext.Dialect) (masked string) {
+	defer func() {
+		if tooComplex(recover()) {
+			masked = hidden
+		}
+	}()
 	return mask(text, sqltext.Mode{Dialect: dialect, Version: 99_99_99, Session: sqltext.NewSession("", "utf8mb4")}, 0)
 }
 
@@ -42,7 +47,7 @@ func mask(text string, mode sqltext.Mode, depth int) string {
 		default:
 			value := t.value(i)
 			masked := secretParameter.ReplaceAllString(urlPassword.ReplaceAllString(value, "${1}"+hidden+"@"), "${1}"+hidden)
-			if depth < maxCarriers && strings.Contains(value, "'") { // it may be a statement itself
+			if depth < maxCarriers && strings.ContainsAny(value, `'"`) { // it may be a statement itself
 				if inner := tokenize(masked, mode); inner.at(len(inner.list)-1).Kind != sqltext.Unclosed {
 					masked = mask(masked, mode, depth+1)
 				}

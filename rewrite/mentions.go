@@ -3,7 +3,6 @@ package rewrite
 import (
 	"cmp"
 	"regexp"
-	"slices"
 	"strings"
 
 	"sluice/sqltext"
@@ -30,7 +29,7 @@ var nameTakers = map[string]span{
 }
 
 // isPlainSource matches the calls that can stand in a name's place without computing a name.
-var isPlainSource = regexp.MustCompile(`^(currentDatabase|view|numbers|zeros|values|null|merge|rand|s3)`).MatchString
+var isPlainSource = regexp.MustCompile(`^(currentDatabase|view|numbers|zeros|values|null|merge|rand|s3|file|url|generate|oss|gcs|iceberg|deltaLake|hudi|mysql|postgresql|remote|cluster)`).MatchString
 
 // mentions lists them all. name reads the name or parameter at a token.
 func (t *tokens) mentions(name func(i int) string) []mention {
@@ -41,14 +40,34 @@ func (t *tokens) mentions(name func(i int) string) []mention {
 			more, takes := t.namesInCall(i, name)
 			all, byValue = append(all, more...), byValue || takes
 		}
-		if m := (mention{at: i, name: name(i)}); m.name != "" {
-			if t.at(i - 1).Is(".") {
-				qualifier := i - 2
-				if t.at(qualifier).Is("}") {
-					qualifier = t.opener(qualifier)
-				}
-				m.database = cmp.Or(name(qualifier), anyName)
+	}
+	// In a query a table is named in few places, unless an alias can carry its name to one of them.
+	anywhere := byValue || !t.at(0).IsAny("SELECT", "WITH", "FROM", "(", "INSERT", "CREATE", "EXPLAIN") || t.hasTableAfterIn()
+	inFrom := map[int]bool{}
+	for i := range t.list {
+		switch level := t.parent(i); {
+		case t.keyword(i, "FROM", "JOIN"):
+			inFrom[level] = true
+		case t.keyword(i, "SELECT", "WHERE", "PREWHERE", "GROUP", "ORDER") && t.endsOperand(i-1):
+			inFrom[level] = false
+		}
+		m := mention{at: i, name: name(i)}
+		if m.name == "" {
+			continue
+		}
+		if t.at(i - 1).Is(".") {
+			qualifier := i - 2
+			if t.at(qualifier).Is("}") {
+				qualifier = t.opener(qualifier)
 			}
+			m.database = cmp.Or(name(qualifier), anyName)
+		}
+		before := i - 1
+		for t.at(before).Is("(") {
+			before--
+		}
+		if anywhere || m.database != "" || t.isCall(i) || t.at(before).IsAny("FROM", "JOIN", "INTO", "TABLE", "TO", "AS", "VIEW", "EXISTS") ||
+			t.at(before).Is(",") && inFrom[t.parent(before)] {
 			all = append(all, m)
 		}
 	}
@@ -59,6 +78,27 @@ func (t *tokens) mentions(name func(i int) string) []mention {
 		}
 	}
 	return all
+}
+
+// inFunction matches IN and its spellings as a function.
+var inFunction = regexp.MustCompile(`^(?i:(global)?(not)?(null)?in)(IgnoreSet)?$`)
+
+// hasTableAfterIn reports whether an IN may have a table on its right.
+func (t *tokens) hasTableAfterIn() bool {
+	for i, token := range t.list {
+		if text := t.value(i); !token.IsName() || !strings.Contains(text, "In") && !strings.HasSuffix(strings.ToLower(text), "in") || !inFunction.MatchString(text) {
+			continue
+		}
+		right := i + 1
+		for t.at(right).Is("(") {
+			right++
+		}
+		operator := token.Is("IN") && (t.endsOperand(i-1) && !t.at(i-1).IsAny("SELECT", "DISTINCT", "ALL", "WITH") || t.at(i-1).Is("NOT") && t.endsOperand(i-2))
+		if first := t.at(right); !operator || first.IsName() && !first.IsAny("SELECT", "WITH") || t.isParameter(right) && t.at(right+3).Is("Identifier") {
+			return true
+		}
+	}
+	return false
 }
 
 // qualified reads db.table, which may also be a table's own name.
@@ -133,42 +173,10 @@ func (t *tokens) namesInCall(i int, name func(int) string) (all []mention, takes
 	return all, true
 }
 
-var holdsQuery = regexp.MustCompile(`(?i)\bselect\b|\bin\b`).MatchString
-
-// mentionsInString returns those of a string that may be run as SQL, as settings
-// such as additional_result_filter and a dictionary's QUERY are.
-func mentionsInString(at int, text string, depth int) []mention {
-	if depth > maxCarriers || !holdsQuery(text) {
-		return nil
-	}
-	t := tokenize(text, sqltext.Mode{})
-	all := t.mentions(t.plainName)
-	for i, token := range t.list {
-		if token.Kind == sqltext.String {
-			all = append(all, mentionsInString(at, t.value(i), depth+1)...)
-		}
-	}
-	for n := range all {
-		all[n].at, all[n].database = at, cmp.Or(all[n].database, anyName)
-	}
-	return all
-}
-
 // plainName returns the name at i, unless it is that of a function, a parameter or an alias being defined.
 func (t *tokens) plainName(i int) string {
 	if !t.at(i).IsName() || t.isParameter(i-1) || t.isParameter(i-3) || t.at(i-1).Is("AS") && !t.at(0).IsAny("CREATE", "ATTACH", "REPLACE") {
 		return ""
 	}
 	return t.value(i)
-}
-
-// runsAsSQL reports whether ClickHouse may parse the string at i.
-func (t *tokens) runsAsSQL(i int) bool {
-	for n := i; n >= 0; n = t.parent(n) {
-		if setting := t.value(n - 2); t.at(n-1).Is("=") && (strings.HasPrefix(setting, "additional_") || strings.HasSuffix(setting, "_custom_key")) ||
-			t.at(n).Is("(") && t.at(n-1).IsName() && slices.Contains([]string{"eval", "viewexplain", "format", "clickhouse"}, strings.ToLower(t.value(n-1))) {
-			return true
-		}
-	}
-	return false
 }

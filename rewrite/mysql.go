@@ -1,10 +1,17 @@
 package rewrite
 
 import (
+	"slices"
 	"strings"
 
 	"sluice/sqltext"
 )
+
+// trailing is what the server drops from the end of a text.
+const trailing = "; \t\r\n"
+
+// notable are the words without which no statement needs a closer look, however it is read.
+var notable = []string{"KILL", "PREPARE", "EXECUTE", "PASSWORD", "USER", "ROLE", "GRANT", "REVOKE", "CREDENTIALS", "SLUICE"}
 
 func planMySQL(r *Request) Plan {
 	lexer := sqltext.NewLexer(r.Text, r.Mode)
@@ -12,14 +19,14 @@ func planMySQL(r *Request) Plan {
 	plain := lexer.Next().IsAny("SELECT", "INSERT", "UPDATE", "DELETE", "REPLACE", "WITH", "COMMIT", "ROLLBACK") && !lexer.Accept("sluice", "(")
 
 	p := Plan{Statement: r.Text}
-	if r.Batch && strings.IndexByte(r.Text, ';') >= 0 {
+	if r.Batch && strings.IndexByte(strings.TrimRight(r.Text, trailing), ';') >= 0 {
 		end, sure := statementEnd(r.Text, r.Mode)
 		switch {
 		case !sure:
 			return settle(p, r.unsure())
 		case r.Partial && end < len(r.Text):
 			return Plan{Kind: ReadMore}
-		case strings.Trim(r.Text[end:], "; \t\r\n") != "": // the server too drops just these
+		case strings.Trim(r.Text[end:], trailing) != "":
 			p.Statement, p.Rest = r.Text[:end], r.Text[end+1:]
 		}
 	}
@@ -40,14 +47,18 @@ func (r *Request) unsure() error {
 }
 
 func examineMySQL(r *Request, p Plan) Plan {
+	lexer := sqltext.NewLexer(p.Statement, r.Mode)
+	if verb := lexer.Next(); !verb.IsAny("SHOW", "USE", "START") && (!verb.Is("BEGIN") || lexer.Peek().Is("NOT")) {
+		p.Effects = ChangesSession
+	}
+	if upper := strings.ToUpper(p.Statement); !slices.ContainsFunc(notable, func(word string) bool { return strings.Contains(upper, word) }) {
+		return p
+	}
 	t := tokenize(p.Statement, r.Mode)
 	if text, ok := carried(t); ok {
 		inner := planWithin(r, text)
 		inner.Rest = p.Rest
 		return inner
-	}
-	if !t.at(0).IsAny("SHOW", "USE", "START") && !(t.at(0).Is("BEGIN") && t.ends(1)) {
-		p.Effects = ChangesSession
 	}
 	var err error
 	switch {

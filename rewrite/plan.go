@@ -61,8 +61,6 @@ type Injection struct {
 	Access   credentials.Access
 	// Stored means that the backend keeps the statement's text, so the keys must last.
 	Stored bool
-	// Everywhere means that other nodes will run the text too.
-	Everywhere bool
 
 	// before and after are the punctuation that its place lacks.
 	before, after string
@@ -125,7 +123,12 @@ func settle(p Plan, err error) Plan {
 }
 
 // Statement plans the first statement of a request.
-func Statement(r *Request) Plan {
+func Statement(r *Request) (p Plan) {
+	defer func() {
+		if tooComplex(recover()) {
+			p = settle(Plan{}, errTooComplex)
+		}
+	}()
 	if r.Mode.Dialect == sqltext.ClickHouse {
 		return planClickHouse(r)
 	}

@@ -4,10 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"sluice/credentials"
-	"sluice/sqltext"
 )
 
 // checkReach holds a statement that reaches Sluice's keys through a stored
@@ -19,15 +17,22 @@ func (a *analysis) checkReach() error {
 	verb := a.at(0)
 	// These read no rows, unless a condition in them does.
 	describes := verb.IsAny("SHOW", "DESCRIBE", "DESC", "EXISTS", "DROP", "DETACH", "USE", "GRANT", "REVOKE") && !a.has("(", "WHERE", "PARALLEL")
-	reached := map[string]bool{}
+	reached, query, redefines := map[string]bool{}, len(a.list), false
+	if a.defines("TABLE") {
+		query = a.query()
+	}
 	for _, m := range a.allMentions() {
 		for _, g := range a.Snapshot.find(m) {
+			collections := maps.Clone(g.collections)
+			if a.access(m.at) == credentials.Write && !verb.IsAny("ALTER", "TRUNCATE", "DELETE", "UPDATE", "OPTIMIZE") {
+				maps.Copy(collections, g.feeds)
+			}
 			err := a.checkWithheld(g)
 			if err == nil && !describes {
-				err = a.checkGuard(m, g)
+				err = a.checkGuard(m, g, collections)
 			}
 			// The database is worth asking for only if it changes the outcome.
-			if m.database == "" && (err != nil || g.name == "") {
+			if m.database == "" && g.database != anyName && err != nil {
 				if current, need := a.fact(CurrentDatabase, ""); need != nil {
 					return need
 				} else if current != g.database {
@@ -37,7 +42,8 @@ func (a *analysis) checkReach() error {
 			if err != nil {
 				return err
 			}
-			maps.Copy(reached, g.collections)
+			maps.Copy(reached, collections)
+			redefines = redefines || m.at < query
 		}
 	}
 	if len(reached) > 0 && a.isParallel() {
@@ -45,7 +51,7 @@ func (a *analysis) checkReach() error {
 	}
 	a.plan.Reaches = slices.Sorted(maps.Keys(reached))
 	if verb.IsAny("ATTACH", "UNDROP", "RESTORE", "RENAME", "EXCHANGE") ||
-		len(reached) > 0 && verb.IsAny("CREATE", "REPLACE", "ALTER", "DROP", "DETACH") {
+		redefines && verb.IsAny("CREATE", "REPLACE", "ALTER", "DROP", "DETACH") {
 		a.plan.Effects |= ChangesDefinitions
 	}
 	if verb.Is("DETACH") {
@@ -70,35 +76,19 @@ func (a *analysis) allMentions() []mention {
 			all = append(all, mention{at: m.at, database: m.name, name: anyName})
 		}
 	}
-	for i, token := range a.list {
-		if text, ok := a.literal(span{i, a.after(i)}); ok && token.Kind != sqltext.Word && a.runsAsSQL(i) {
-			all = append(all, mentionsInString(i, text, 0)...)
-		}
-	}
-	for _, s := range a.Settings {
-		all = append(all, mentionsInString(0, s.Value, 0)...)
-	}
-	return all
+	return append(all, hiddenMentions(a.hiddenSQL())...)
 }
 
-func (a *analysis) checkGuard(m mention, g *guard) error {
-	access := a.access(m.at)
+func (a *analysis) checkGuard(m mention, g *guard, collections map[string]bool) error {
 	copies := a.defines("TABLE") && m.at < a.query() && m.at > a.find(0, "AS") && a.find(0, "ENGINE") == len(a.list)
-	if copies && a.find(0, "TEMPORARY") < m.at {
-		access = credentials.Write
-	}
-	for _, collection := range slices.Sorted(maps.Keys(g.collections)) {
+	for _, collection := range slices.Sorted(maps.Keys(collections)) {
 		use := a.Snapshot.uses[collection]
-		if g.name == "" && m.name != anyName && strings.ContainsAny(m.name, ".%{") { // in such a database, a table's name is a path
-			use.Location = strings.TrimSuffix(use.Location, "/") + "/" + m.name
-		}
-		if err := a.Grants.Allow(a.User, use, access); err != nil {
-			return fmt.Errorf("%w (by way of %s)", err, strings.TrimSuffix(g.database+"."+g.name, "."))
+		if err := a.Grants.Allow(a.User, use, a.access(m.at)); err != nil {
+			return fmt.Errorf("%w (by way of %s)", err, g)
 		}
 		// A table's own settings and partition key outrank its collection.
 		if copies && a.find(m.at, "SETTINGS", "PARTITION") < len(a.list) || use.Form == credentials.Topics && a.at(0).Is("ALTER") && a.has("SETTING") {
-			return fmt.Errorf("user %s may not give %s.%s, or a copy of it, other settings: it uses Sluice's keys; create a table with its own ENGINE",
-				a.User.Name, g.database, g.name)
+			return fmt.Errorf("user %s may not give %s, or a copy of it, other settings: it uses Sluice's keys; create a table with its own ENGINE", a.User.Name, g)
 		}
 	}
 	return nil

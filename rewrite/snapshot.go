@@ -10,7 +10,7 @@ import (
 )
 
 // A Definition is a table, view or dictionary as the backend stores it. With no
-// Name it is a database, and with no Database a mutation that is still running.
+// Database it is a SQL function, and with no Name either a mutation that is still running.
 type Definition struct {
 	Database, Name, Engine, Text string
 }
@@ -32,7 +32,7 @@ func (d Definition) Holds(collection string, use credentials.Use, inline bool) b
 // directly or through others. It does not change once made.
 type Snapshot struct {
 	uses map[string]credentials.Use
-	// guards is keyed by table, and then by database. A database's own is under the empty name.
+	// guards is keyed by table, and then by database. A function's is under anyName.
 	guards map[string]map[string]*guard
 }
 
@@ -40,6 +40,8 @@ type guard struct {
 	database, name string
 	// collections are those that reading or writing it uses.
 	collections map[string]bool
+	// feeds are those that an INSERT into it writes with, by way of materialized views.
+	feeds map[string]bool
 	// withheld marks what shows the text of statements, which inline keys are part of.
 	withheld withholding
 }
@@ -59,29 +61,23 @@ func NewSnapshot(definitions []Definition, uses map[string]credentials.Use, inli
 	if inline {
 		s.withholdSystemTables()
 	}
-	sources := map[*Definition][]mention{}
-	for i := range definitions {
-		d := &definitions[i]
+	var links []link
+	for _, d := range definitions {
+		if d.Name == "" {
+			continue
+		}
+		l := d.link()
 		for collection, use := range uses {
-			// A materialized view's SELECT only fills it: its readers get what was stored.
-			if d.Database != "" && use.Credential != "" && d.Engine != "MaterializedView" && d.Holds(collection, use, inline) {
-				s.guard(d.Database, d.Name).collections[collection] = true
+			if use.Credential != "" && l.Holds(collection, use, inline) {
+				s.guard(l.Database, l.Name).collections[collection] = true
 			}
 		}
-		if d.Name != "" {
-			sources[d] = d.sources()
-		}
+		links = append(links, l)
 	}
 	for grown := len(s.guards) > 0; grown; {
 		grown = false
-		for d, mentions := range sources {
-			for _, m := range mentions {
-				for _, source := range s.find(m) {
-					if source.database != d.Database || source.name != d.Name {
-						grown = s.guard(d.Database, d.Name).inherit(source) || grown
-					}
-				}
-			}
+		for _, l := range links {
+			grown = s.follow(l) || grown
 		}
 	}
 	if len(s.guards) == 0 {
@@ -90,19 +86,72 @@ func NewSnapshot(definitions []Definition, uses map[string]credentials.Use, inli
 	return s
 }
 
-// sources returns what reading the definition reads. The backend has put a database before every table's name.
-func (d Definition) sources() []mention {
+// A link is a definition, with the tables that it is tied to.
+type link struct {
+	Definition
+	// sources are what reading or writing it reads or writes.
+	sources []mention
+	// trigger is the table whose inserts a materialized view takes, if it has one.
+	trigger *mention
+}
+
+func (d Definition) link() (l link) {
+	l.Definition = d
+	defer func() {
+		if tooComplex(recover()) {
+			l.sources = []mention{{database: anyName, name: anyName}}
+		}
+	}()
 	t := tokenize(d.Text, sqltext.Mode{})
-	if d.Engine == "MaterializedView" {
-		t.list = t.list[:t.query()]
+	all := t.mentions(t.plainName)
+	if d.Database == "" { // a function's names are resolved where it is called, and a table can be its argument
+		l.Database, l.sources = anyName, hiddenMentions([]*tokens{t})
+		if t.hasTableAfterIn() {
+			l.sources = append(l.sources, mention{database: anyName, name: anyName})
+		}
+		return l
 	}
-	all := slices.DeleteFunc(t.mentions(t.plainName), func(m mention) bool { return m.database == "" })
-	for i, token := range t.list {
-		if token.Kind == sqltext.String && t.runsAsSQL(i) {
-			all = append(all, mentionsInString(i, t.value(i), 0)...)
+	// The backend has put a database before every table's name.
+	all = slices.DeleteFunc(all, func(m mention) bool { return m.database == "" })
+	if d.Engine != "MaterializedView" {
+		l.sources = append(all, hiddenMentions(t.sqlInStrings(t.stringAt))...)
+		return l
+	}
+	// Its SELECT only fills it: its readers get what was stored.
+	query := t.query()
+	if i := slices.IndexFunc(all, func(m mention) bool { return m.at > query && t.at(m.at-3).Is("FROM") }); i >= 0 && t.find(0, "REFRESH") > query {
+		l.trigger = new(all[i])
+	}
+	l.Text, l.sources = d.Text[:t.at(query).Pos], slices.DeleteFunc(all, func(m mention) bool { return m.at > query })
+	return l
+}
+
+// follow passes guards along a link, and reports whether any has grown.
+func (s *Snapshot) follow(l link) (grown bool) {
+	for _, m := range l.sources {
+		for _, source := range s.find(m) {
+			if source.database != l.Database || source.name != l.Name {
+				g := s.guard(l.Database, l.Name)
+				grown = merge(g.collections, source.collections) || grown
+				grown = merge(g.feeds, source.feeds) || grown
+				if source.withheld != open && g.withheld != allWithheld {
+					g.withheld, grown = allWithheld, true // its columns may have any names
+				}
+			}
 		}
 	}
-	return all
+	if view := s.guards[l.Name][l.Database]; view != nil && l.trigger != nil {
+		g := s.guard(l.trigger.database, l.trigger.name)
+		grown = merge(g.feeds, view.collections) || grown
+		grown = merge(g.feeds, view.feeds) || grown
+	}
+	return grown
+}
+
+func merge(into, from map[string]bool) (grown bool) {
+	before := len(into)
+	maps.Copy(into, from)
+	return len(into) > before
 }
 
 func (s *Snapshot) guard(database, name string) *guard {
@@ -110,33 +159,25 @@ func (s *Snapshot) guard(database, name string) *guard {
 		s.guards[name] = map[string]*guard{}
 	}
 	if s.guards[name][database] == nil {
-		s.guards[name][database] = &guard{database: database, name: name, collections: map[string]bool{}}
+		s.guards[name][database] = &guard{database: database, name: name, collections: map[string]bool{}, feeds: map[string]bool{}}
 	}
 	return s.guards[name][database]
 }
 
-func (g *guard) inherit(source *guard) (grown bool) {
-	before, withheld := len(g.collections), g.withheld
-	maps.Copy(g.collections, source.collections)
-	if source.withheld != open {
-		g.withheld = allWithheld // its columns may have any names
-	}
-	return len(g.collections) > before || g.withheld != withheld
-}
+func (g *guard) String() string { return strings.TrimPrefix(g.database+"."+g.name, anyName+".") }
 
 // find returns the guards that a mention may mean, in whichever database if it names none.
 func (s *Snapshot) find(m mention) []*guard {
 	var found []*guard
 	collect := func(byDatabase map[string]*guard) {
 		for database, g := range byDatabase {
-			if m.database == "" || m.database == anyName || m.database == database {
+			if m.database == "" || m.database == anyName || m.database == database || database == anyName {
 				found = append(found, g)
 			}
 		}
 	}
 	if m.name != anyName {
 		collect(s.guards[m.name])
-		collect(s.guards[""])
 		return found
 	}
 	for name, byDatabase := range s.guards {

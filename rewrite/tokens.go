@@ -9,7 +9,26 @@ import (
 // maxTokens bounds the memory that looking closely at a statement takes.
 const maxTokens = 2 << 20
 
-var errTooManyTokens = Refusef(TooLarge, "the statement has more than %d words and symbols; send long lists as data", maxTokens)
+// An analysis may look at each token this many times, and a million times more.
+// Real statements take under a tenth of that; one built to be slow is refused.
+const (
+	looksPerToken = 1000
+	spareLooks    = 1 << 20
+)
+
+var (
+	errTooManyTokens = Refusef(TooLarge, "the statement has more than %d words and symbols; send long lists as data", maxTokens)
+	// errTooComplex is raised by panic, so that no check can go on with a wrong answer.
+	errTooComplex = Refusef(TooLarge, "the statement is too deeply nested, or too repetitive, for Sluice to check; split it")
+)
+
+// tooComplex takes what recover returned, and raises any other panic again.
+func tooComplex(cause any) bool {
+	if cause != nil && cause != errTooComplex { //nolint:errorlint // the very value
+		panic(cause)
+	}
+	return cause != nil
+}
 
 // tokens is a statement that is being looked at closely.
 type tokens struct {
@@ -20,6 +39,7 @@ type tokens struct {
 	open int
 	// stray records a closing bracket that had nothing to close.
 	stray bool
+	looks int
 }
 
 type token struct {
@@ -70,6 +90,9 @@ func (t *tokens) add(next sqltext.Token) bool {
 
 // at returns a token. Outside the statement it is End.
 func (t *tokens) at(i int) sqltext.Token {
+	if t.looks++; t.looks > spareLooks+looksPerToken*len(t.list) {
+		panic(errTooComplex)
+	}
 	if i < 0 || i >= len(t.list) {
 		return sqltext.Token{Pos: len(t.text)}
 	}

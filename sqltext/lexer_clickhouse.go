@@ -2,6 +2,7 @@ package sqltext
 
 import (
 	"math"
+	"regexp"
 	"strings"
 )
 
@@ -61,7 +62,13 @@ func (l *Lexer) afterOperand() bool {
 	return l.last.IsName() || l.last.Kind == Number || l.last.IsAny(")", "]")
 }
 
+// hexNumber is such as 0x1F, and 0x1.8p+3 too.
+var hexNumber = regexp.MustCompile(`^0[xX][[:xdigit:]][[:xdigit:]_]*(\.[[:xdigit:]_]*)?([pP][-+]?[0-9_]*)?`)
+
 func (l *Lexer) scanClickHouseNumber() Kind {
+	if l.at(1)|0x20 == 'x' && !l.last.Is(".") {
+		l.pos += len(hexNumber.FindString(l.text[l.pos:]))
+	}
 	l.skipWhile(isGroupedDigit)
 	if !l.last.Is(".") {
 		l.skipFraction(isGroupedDigit)

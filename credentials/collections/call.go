@@ -48,8 +48,9 @@ type Loan struct {
 	Release func()
 }
 
-// Lend returns a call collection for a use, on the given nodes.
-func (k *Keeper) Lend(ctx context.Context, use credentials.Use, nodes []*backend.Node) (Loan, error) {
+// Lend returns a call collection for a use. It is on every node that is up,
+// because a distributed query takes its text, and so the name, to any of them.
+func (k *Keeper) Lend(ctx context.Context, use credentials.Use) (Loan, error) {
 	content, err := k.contentOf(ctx, use)
 	if err != nil {
 		return Loan{}, err
@@ -73,6 +74,7 @@ func (k *Keeper) Lend(ctx context.Context, use credentials.Use, nodes []*backend
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	nodes := k.backend.Nodes
 	missing := slices.DeleteFunc(slices.Clone(nodes), func(node *backend.Node) bool { return c.nodes[node] })
 	errs := onEach(missing, func(_ int, node *backend.Node) error { return k.create(ctx, node, c.name, content) })
 	for i, node := range missing {

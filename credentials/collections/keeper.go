@@ -48,11 +48,13 @@ type Keeper struct {
 	calls  map[string]*call
 	stored map[string]*stored
 
-	// surveying is held while definitions are read, and while one is detached for a reload.
+	// surveying is held while definitions are read.
 	surveying sync.Mutex
 	survey    atomic.Pointer[survey]
 	// changes counts the statements that have changed definitions, and changing those that still run.
 	changes, changing atomic.Int64
+	// reloads counts the starts and ends of reloads, so it is odd during one.
+	reloads atomic.Int64
 }
 
 // New returns a Keeper of the collections that the catalog records.

@@ -29,7 +29,7 @@ func (k *Keeper) reconciler() func(context.Context) error {
 	return func(ctx context.Context) error {
 		last, now := k.survey.Load(), time.Now()
 		stale := last == nil || last.changes != k.changes.Load() || last.started.After(due.Add(-surveyInterval)) || now.After(due)
-		if now.Before(notBefore) || !stale && !k.hasNewKeys(ctx) {
+		if now.Before(notBefore) || !stale && len(k.behind(ctx)) == 0 {
 			return nil
 		}
 		v, err := k.reconcile(ctx)
@@ -43,13 +43,18 @@ func (k *Keeper) reconciler() func(context.Context) error {
 	}
 }
 
-func (k *Keeper) hasNewKeys(ctx context.Context) bool {
-	return !k.backend.InlineKeys && slices.ContainsFunc(k.allStored(), func(s *stored) bool {
+// behind returns the credentials of which some table may still have old keys.
+func (k *Keeper) behind(ctx context.Context) map[string]bool {
+	credentials := map[string]bool{}
+	for _, s := range k.allStored() {
 		c, err := k.contentOf(ctx, s.use)
 		s.mu.Lock()
-		defer s.mu.Unlock()
-		return err == nil && slices.ContainsFunc(k.backend.Nodes, func(node *backend.Node) bool { return s.loaded[node] != c.keys })
-	})
+		if err == nil && !k.backend.InlineKeys && slices.ContainsFunc(k.backend.Nodes, func(node *backend.Node) bool { return s.loaded[node] != c.keys }) {
+			credentials[s.use.Credential] = true
+		}
+		s.mu.Unlock()
+	}
+	return credentials
 }
 
 func (k *Keeper) reconcile(ctx context.Context) (*survey, error) {
@@ -58,9 +63,15 @@ func (k *Keeper) reconcile(ctx context.Context) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	errs := []error{unfinished}
+	errs, before := []error{unfinished}, k.behind(ctx)
 	for _, s := range k.allStored() {
 		errs = append(errs, k.tend(ctx, s, v, unfinished == nil))
+	}
+	after := k.behind(ctx)
+	for credential := range before {
+		if !after[credential] { // the sign that the old keys can be revoked
+			k.log.Info("new keys are in use", "credential", credential)
+		}
 	}
 	return v, errors.Join(errs...)
 }
@@ -154,9 +165,8 @@ func (k *Keeper) reload(ctx context.Context, s *stored, c content, nodes []*back
 			return errBusy
 		}
 		defer s.gate.Release(wholeGate)
-		// A survey now would miss the detached table, and leave it unguarded.
-		k.surveying.Lock()
-		defer k.surveying.Unlock()
+		k.reloads.Add(1)
+		defer k.reloads.Add(1)
 	}
 	errs := onEach(nodes, func(_ int, node *backend.Node) error {
 		for _, o := range users {
@@ -179,12 +189,16 @@ func (k *Keeper) reload(ctx context.Context, s *stored, c content, nodes []*back
 }
 
 func (k *Keeper) reattach(ctx context.Context, o object) error {
-	reload := catalog.Reload{Node: o.node.Address, Object: o.sql()}
+	reload := catalog.Reload{Node: o.node.Address, Table: o.sql()}
+	// This does nothing, but fails now if Sluice lacks the right to do it later.
+	if _, err := o.node.Query(ctx, "ATTACH TABLE IF NOT EXISTS "+o.sql()); err != nil && !isGone(err) {
+		return err
+	}
 	if err := k.catalog.BeginReload(ctx, k.backend.Name, reload); err != nil {
 		return err
 	}
 	// SYNC waits for queries that still use the table; until then it could not be attached.
-	_, err := o.node.Query(ctx, "DETACH "+o.sql()+" SYNC")
+	_, err := o.node.Query(ctx, "DETACH TABLE "+o.sql()+" SYNC")
 	if _, refused := errors.AsType[*clickhouse.Exception](err); refused && !isGone(err) {
 		return errors.Join(err, k.catalog.EndReload(ctx, k.backend.Name, reload))
 	}
@@ -193,8 +207,7 @@ func (k *Keeper) reattach(ctx context.Context, o object) error {
 
 // attach ends a reload. One that fails stays in the catalog, to be tried again.
 func (k *Keeper) attach(ctx context.Context, node *backend.Node, reload catalog.Reload) error {
-	kind, name, _ := strings.Cut(reload.Object, " ")
-	if _, err := node.Query(ctx, "ATTACH "+kind+" IF NOT EXISTS "+name); err != nil && !isGone(err) {
+	if _, err := node.Query(ctx, "ATTACH TABLE IF NOT EXISTS "+reload.Table); err != nil && !isGone(err) {
 		return err
 	}
 	return k.catalog.EndReload(ctx, k.backend.Name, reload)
@@ -202,9 +215,9 @@ func (k *Keeper) attach(ctx context.Context, node *backend.Node, reload catalog.
 
 // isGone reports whether an error says that the table or database does not exist.
 func isGone(err error) bool {
-	const unknownTable, unknownDatabase, unknownDatabaseEngine, noDefinition = 60, 81, 336, 390
+	const unknownTable, unknownDatabase, noDefinition = 60, 81, 390
 	x, ok := errors.AsType[*clickhouse.Exception](err)
-	return ok && slices.Contains([]int32{unknownTable, unknownDatabase, unknownDatabaseEngine, noDefinition}, x.Code)
+	return ok && slices.Contains([]int32{unknownTable, unknownDatabase, noDefinition}, x.Code)
 }
 
 // finishReloads attaches what a failure, or the death of a gateway, left detached.

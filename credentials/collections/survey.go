@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"sluice/backend"
@@ -21,7 +23,7 @@ type survey struct {
 	changes  int64
 	nodes    map[*backend.Node]nodeSurvey
 	snapshot *rewrite.Snapshot
-	// complete means that every node answered. The others keep what they last held.
+	// complete means that nothing was out of sight. If it was, the nodes keep what they last held.
 	complete bool
 }
 
@@ -39,11 +41,7 @@ type object struct {
 
 // sql names it as ATTACH and DETACH take it.
 func (o object) sql() string {
-	quote := sqltext.ClickHouse.QuoteName
-	if o.name == "" {
-		return "DATABASE " + quote(o.database)
-	}
-	return "TABLE " + quote(o.database) + "." + quote(o.name)
+	return sqltext.ClickHouse.QuoteName(o.database) + "." + sqltext.ClickHouse.QuoteName(o.name)
 }
 
 func (o object) String() string { return o.node.Address + " " + o.sql() }
@@ -101,7 +99,7 @@ func (k *Keeper) surveySince(ctx context.Context, since time.Time) (*survey, err
 		uses[s.name] = s.use
 	}
 	if len(uses) > 0 || inline {
-		held := make([]nodeSurvey, len(k.backend.Nodes))
+		held, reloads := make([]nodeSurvey, len(k.backend.Nodes)), k.reloads.Load()
 		errs := onEach(k.backend.Nodes, func(i int, node *backend.Node) (err error) {
 			held[i], err = k.surveyNode(ctx, node)
 			return err
@@ -111,8 +109,10 @@ func (k *Keeper) surveySince(ctx context.Context, since time.Time) (*survey, err
 		}
 		var definitions []rewrite.Definition
 		for i, node := range k.backend.Nodes {
-			if v.complete = v.complete && errs[i] == nil; errs[i] != nil && last != nil {
-				held[i].definitions = last.nodes[node].definitions
+			// What is on a silent node, or detached for a reload, stays guarded.
+			partial := errs[i] != nil || reloads%2 == 1 || reloads != k.reloads.Load()
+			if v.complete = v.complete && !partial; partial && last != nil {
+				held[i].definitions = union(held[i].definitions, last.nodes[node].definitions)
 			}
 			v.nodes[node] = held[i]
 			definitions = append(definitions, held[i].definitions...)
@@ -123,12 +123,20 @@ func (k *Keeper) surveySince(ctx context.Context, since time.Time) (*survey, err
 	return v, nil
 }
 
+func union(a, b []rewrite.Definition) []rewrite.Definition {
+	set := map[rewrite.Definition]bool{}
+	for _, d := range slices.Concat(a, b) {
+		set[d] = true
+	}
+	return slices.Collect(maps.Keys(set))
+}
+
 // definitionQueries list what can hold a collection's name. Tables that store
 // their own rows cannot, and on a large server they are nearly all.
 var definitionQueries = []string{
 	`SELECT database, name, engine, create_table_query FROM system.tables
 		WHERE database NOT IN ('system', 'information_schema', 'INFORMATION_SCHEMA', '') AND engine NOT LIKE '%MergeTree'`,
-	`SELECT name, '', engine, engine_full FROM system.databases`,
+	`SELECT '', name, 'Function', create_query FROM system.functions WHERE origin = 'SQLUserDefined'`,
 	`SELECT '', '', 'Mutation', command FROM system.mutations WHERE NOT is_done`,
 }
 
@@ -136,9 +144,12 @@ func (k *Keeper) surveyNode(ctx context.Context, node *backend.Node) (nodeSurvey
 	held := nodeSurvey{answered: true}
 	for i, sql := range definitionQueries {
 		rows, err := node.Query(ctx, sql)
-		if _, refused := errors.AsType[*clickhouse.Exception](err); refused && i > 0 && k.backend.InlineKeys {
-			continue // a server so old has no database that takes keys
-		} else if err != nil {
+		switch x, refused := errors.AsType[*clickhouse.Exception](err); {
+		case refused && i > 0 && k.backend.InlineKeys:
+			continue // a server so old lacks these
+		case refused: // its message may quote any definition
+			return nodeSurvey{}, fmt.Errorf("%s refused, with code %d, to run %s", node.Address, x.Code, strings.Join(strings.Fields(sql), " "))
+		case err != nil:
 			return nodeSurvey{}, err
 		}
 		for _, row := range rows {

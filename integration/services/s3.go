@@ -3,11 +3,11 @@ package services
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -35,18 +35,18 @@ const Bucket = "test"
 type S3 struct {
 	*Process
 	URL string
-	dir string
+	dir, master string
 }
 
 // StartS3 starts the store with its data under dir. It accepts the given keys.
 func (p *Programs) StartS3(dir string, keys ...Key) (*S3, error) {
 	address := FreeAddress()
-	s := &S3{URL: "http://" + address, dir: dir}
+	s := &S3{URL: "http://" + address, dir: dir, master: FreeAddress()}
 	if err := s.writeKeys(keys); err != nil {
 		return nil, err
 	}
 	cmd := exec.Command(p.Weed, "server", "-dir="+dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-s3.port="+Port(address),
-		"-s3.config="+filepath.Join(dir, "keys.json"), "-s3.port.iceberg=0", "-master.port="+Port(FreeAddress()),
+		"-s3.config="+filepath.Join(dir, "keys.json"), "-s3.port.iceberg=0", "-master.port="+Port(s.master),
 		"-volume.port="+Port(FreeAddress()), "-filer.port="+Port(FreeAddress()), "-master.telemetry=false",
 		"-volume.max=0", "-master.volumeSizeLimitMB=1024")
 	var err error
@@ -61,18 +61,29 @@ func (p *Programs) StartS3(dir string, keys ...Key) (*S3, error) {
 	return s, nil
 }
 
-// SetKeys replaces the accepted keys, and returns once the first of them works.
-func (s *S3) SetKeys(keys ...Key) error {
-	if err := s.writeKeys(keys); err != nil {
+// Accept makes the store take a key of letters and digits, and returns once it does.
+func (s *S3) Accept(key Key) error { return s.configure(key, true) }
+
+// Revoke undoes Accept.
+func (s *S3) Revoke(key Key) error { return s.configure(key, false) }
+
+func (s *S3) configure(key Key, accept bool) error {
+	change := "-delete"
+	if accept {
+		change = "-actions=Admin,Read,Write,List -access_key=" + key.ID + " -secret_key=" + key.Secret
+	}
+	shell := exec.Command(s.cmd.Path, "shell", "-master="+s.master)
+	shell.Dir, shell.Stdin = s.dir, strings.NewReader("s3.configure -apply -user="+key.ID+" "+change+"\n")
+	if err := run(shell); err != nil {
 		return err
 	}
-	s.Signal(syscall.SIGHUP)
-	return s3.NewObjectExistsWaiter(s.client(keys[0]), func(o *s3.ObjectExistsWaiterOptions) {
-		o.MinDelay, o.MaxDelay = 20*time.Millisecond, 100*time.Millisecond
-		o.Retryable = func(_ context.Context, _ *s3.HeadObjectInput, _ *s3.HeadObjectOutput, err error) (bool, error) {
-			return err != nil, nil
+	for range 200 {
+		if _, err := s.client(key).HeadBucket(context.Background(), &s3.HeadBucketInput{Bucket: aws.String(Bucket)}); (err == nil) == accept {
+			return nil
 		}
-	}).Wait(context.Background(), &s3.HeadObjectInput{Bucket: aws.String(Bucket), Key: aws.String("ready")}, startTimeout)
+		time.Sleep(50 * time.Millisecond)
+	}
+	return errors.New("the store did not take the change of keys")
 }
 
 func (s *S3) writeKeys(keys []Key) error {

@@ -49,4 +49,3 @@ func (s *Sluice) Drain() int {
 	s.Signal(syscall.SIGTERM)
 	return s.Wait()
 }
-

@@ -11,12 +11,15 @@ import (
 	"sluice/protocol/clickhouse"
 )
 
-// errorMarker starts every error that ClickHouse appends to a reply with status 200.
+// errorMarker starts the message of every error, but data can hold it too. From
+// 25.11 on, a header gives a random tag that comes before an error in the body.
 const errorMarker = "DB::"
 
 // A Filter changes what a client gets of a reply.
 type Filter struct {
 	Packing Packing
+	// Wary distrusts the tag, which a setting can keep from an error.
+	Wary bool
 	// Redact changes a header in place.
 	Redact func([]byte)
 	// Writer redacts a body from a marker on.
@@ -37,6 +40,8 @@ func (r *Response) relayThrough(f *Filter) error {
 	err := r.head(func(line []byte) error {
 		if bytes.HasPrefix(line, []byte("X-ClickHouse-Exception-Code")) {
 			marker = ""
+		} else if tag, ok := bytes.CutPrefix(line, []byte("X-ClickHouse-Exception-Tag:")); ok && marker != "" && !f.Wary {
+			marker = string(bytes.TrimSpace(tag))
 		}
 		if bytes.Contains(line, []byte(errorMarker)) {
 			f.Redact(line)

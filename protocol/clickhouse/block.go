@@ -17,7 +17,7 @@ func (c *Conn) skipData(d *decoder, compressed bool) {
 		c.frames = &frameReader{source: c.Reader} // the receiver verifies the checksums
 		c.plain = wire.NewReader(c.frames)
 	}
-	inner := decoder{in: c.plain, revision: d.revision, err: d.err}
+	inner := decoder{in: c.plain, revision: d.revision, err: d.err, checkTypes: d.checkTypes}
 	rows := inner.block(inner.skipColumn)
 	if d.fail(inner.err); len(c.frames.unread) > 0 || len(c.plain.Buffered()) > 0 {
 		d.malformed("a compressed frame goes on past its block")
@@ -52,14 +52,14 @@ func (d *decoder) block(column func(name, typeName string, rows uint64)) uint64 
 }
 
 func (d *decoder) skipColumn(name, typeName string, rows uint64) {
-	if rows == 0 || d.err != nil {
+	if rows == 0 && !d.checkTypes || d.err != nil {
 		return
 	}
 	c, err := parseType(typeName, 0)
 	if err != nil {
 		d.fail(fmt.Errorf("column %s of type %s: %w", name, typeName, err))
-		return
+	} else if rows > 0 {
+		c.prefix(d)
+		c.skip(d, rows)
 	}
-	c.prefix(d)
-	c.skip(d, rows)
 }

@@ -20,6 +20,8 @@ type decoder struct {
 	in       *wire.Reader
 	revision Revision
 	err      error
+	// checkTypes makes even a block without rows fail if it has a type that cannot be walked.
+	checkTypes bool
 }
 
 func (d *decoder) fail(err error) {

@@ -1,6 +1,7 @@
 package clickhouse
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -9,11 +10,14 @@ import (
 // maxMessage bounds an exception or a batch of log lines, which are read whole.
 const maxMessage = 64 << 20
 
+const notImplemented = 48
+
 // RelayReply streams a server's reply to client. Exceptions and log lines pass
 // through redact, which changes them in place. Just before the last packet goes
-// out it calls finish.
+// out it calls finish. A result that it could not walk gives an *Exception, before
+// the client has had any of it.
 func (c *Conn) RelayReply(client io.Writer, compressed bool, redact func([]byte), finish func()) error {
-	d := c.decoder()
+	d, header := c.decoder(), true
 	for {
 		var code byte
 		// Data passes as it is, in long runs, up to the next packet that needs a look.
@@ -21,7 +25,7 @@ func (c *Conn) RelayReply(client io.Writer, compressed bool, redact func([]byte)
 			for d.err == nil {
 				next, err := c.Peek(1)
 				if d.fail(err); err == nil {
-					if code = next[0]; code == serverException || code == serverLog || code == serverEndOfStream {
+					if code = next[0]; code == serverException || code == serverLog || code == serverEndOfStream || code == serverData && header {
 						break
 					}
 					c.skipReplyPacket(d, d.varint(), compressed)
@@ -32,15 +36,21 @@ func (c *Conn) RelayReply(client io.Writer, compressed bool, redact func([]byte)
 		if err != nil {
 			return err
 		}
+		d.checkTypes = code == serverData
 		packet := d.capture(maxMessage, func() { c.skipReplyPacket(d, d.varint(), compressed) })
-		if d.err != nil {
+		if d.checkTypes = false; errors.Is(d.err, ErrUnsupported) {
+			return &Exception{notImplemented, "Sluice: " + d.err.Error()}
+		} else if d.err != nil {
 			return d.err
 		}
-		redact(packet)
-		if code != serverLog {
+		last := code == serverException || code == serverEndOfStream
+		if header = header && code != serverData; code != serverData {
+			redact(packet)
+		}
+		if last {
 			finish()
 		}
-		if _, err := client.Write(packet); err != nil || code != serverLog {
+		if _, err := client.Write(packet); err != nil || last {
 			return err
 		}
 	}

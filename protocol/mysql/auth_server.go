@@ -36,7 +36,8 @@ func (p Proof) Matches(password string) bool {
 // Accept greets a client as the given server would, and returns who it claims
 // to be, with its proof. TLS is offered if config is set.
 func (c *Conn) Accept(server Greeting, config *tls.Config, requireTLS bool) (*Login, Proof, error) {
-	server.Scramble, server.Capabilities = newScramble(), server.Capabilities&Relayable
+	c.scramble = newScramble()
+	server.Scramble, server.Capabilities = c.scramble, server.Capabilities&Relayable
 	if provers[server.Plugin] == nil {
 		server.Plugin = gomysql.AUTH_NATIVE_PASSWORD
 	}
@@ -72,8 +73,9 @@ func (c *Conn) Accept(server Greeting, config *tls.Config, requireTLS bool) (*Lo
 }
 
 // Challenge asks the client for a new proof, by its own plugin if this package speaks it.
+// The scramble stays the greeting's: in a change of user, some clients ignore any other.
 func (c *Conn) Challenge(login *Login) (Proof, error) {
-	plugin, scramble := login.plugin, newScramble()
+	plugin, scramble := login.plugin, c.scramble
 	if provers[plugin] == nil {
 		plugin = gomysql.AUTH_CACHING_SHA2_PASSWORD
 	}

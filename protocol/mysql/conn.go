@@ -32,6 +32,8 @@ type Conn struct {
 	Capabilities Capabilities
 	// sequence is the number of the next frame, in either direction.
 	sequence byte
+	// scramble is the one that a client was greeted with.
+	scramble []byte
 	// owed is what is left of the frame at which reading a packet stopped, and
 	// continued says that more frames follow it.
 	owed      uint64

@@ -116,6 +116,8 @@ func (r *reply) resultSet(head []byte, cursors bool) (more bool, err error) {
 	if err := r.pass(1 + (&fields{rest: head}).length()); err != nil {
 		return false, err
 	}
+	// An OK always follows a procedure's OUT parameters, but MySQL says so only in the first EOF.
+	outParameters := false
 	if !r.server.Capabilities.Has(gomysql.CLIENT_DEPRECATE_EOF) {
 		if head, _, err = r.peek(); err != nil {
 			return false, err
@@ -124,11 +126,13 @@ func (r *reply) resultSet(head []byte, cursors bool) (more bool, err error) {
 		if head[0] == gomysql.ERR_HEADER || cursors && hasFlag(status, gomysql.SERVER_STATUS_CURSOR_EXISTS) {
 			return r.end(head)
 		}
+		outParameters = hasFlag(status, gomysql.SERVER_PS_OUT_PARAMS)
 		if err := r.pass(1); err != nil {
 			return false, err
 		}
 	}
-	return r.rows()
+	more, err = r.rows()
+	return more || outParameters && !r.failed, err
 }
 
 func (r *reply) rows() (more bool, err error) {

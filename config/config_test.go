@@ -1,0 +1,95 @@
+package config
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"unicode/utf16"
+
+	"github.com/stretchr/testify/require"
+)
+
+func manual(t testing.TB) string {
+	page, err := os.ReadFile("../docs/configuration.md")
+	require.NoError(t, err)
+	return strings.Split(strings.Split(string(page), "```yaml\n")[1], "```")[0]
+}
+
+func TestManualsExample(t *testing.T) {
+	c, err := parse("/etc/sluice/sluice.yaml", []byte(manual(t)))
+	require.NoError(t, err)
+	require.Empty(t, c.Warnings)
+	require.Equal(t, "/etc/sluice/sluice.db", c.Catalog)
+	require.Equal(t, &Secret{FromVault, "secret/sluice/users", "dbadmin"}, c.Users["dbadmin"].Password)
+	require.Equal(t, "file:/etc/sluice/etl.password", c.Backends["shop"].AccountOf(c.Users["loader"]).Fields["password"].String())
+	require.Nil(t, c.Backends["events"].AccountOf(c.Users["ana"]))
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	clean := strings.Replace(string(Starter), `"env:LOADER_PASSWORD"`, "0123", 1)
+	want, err := parse("sluice.yaml", []byte(clean))
+	require.NoError(t, err)
+	require.Equal(t, "0123", want.Users["loader"].Password.Path)
+	wide := ""
+	for _, unit := range utf16.Encode([]rune("\ufeff" + clean)) {
+		wide += string([]byte{byte(unit), byte(unit >> 8)})
+	}
+	for _, text := range []string{"\ufeff" + clean, wide, strings.ReplaceAll(clean, "\n", "\r\n"), "---\n" + clean + "\n---\n",
+		strings.Replace(clean, "type: clickhouse", "type: ClickHouse", 1), strings.Replace(clean, "[loaders]", "loaders", 1)} {
+		got, err := parse("sluice.yaml", []byte(text))
+		require.NoError(t, err)
+		require.Equal(t, want, got)
+	}
+}
+
+func TestMistakes(t *testing.T) {
+	const base = `backends:
+  events: {type: clickhouse, addresses: [127.0.0.1:9000], account: "vault:secret/own", accounts: {loaders: "vault:secret/etl"}}
+listeners:
+  - {protocol: clickhouse, address: "127.0.0.1:9001", backend: events}
+users:
+  loader: {password: hunter2, roles: [loaders]}
+credentials:
+  lake: {type: s3, endpoint: "https://host", secret: "vault:secret/lake", grants: [{to: [loaders], read: [test/]}]}
+`
+	for _, c := range [][3]string{
+		{"roles:", "role:", "f:6: users.loader.role is not a known key; did you mean roles?"},
+		{"backend: events", "backend: event", `f:4: listeners.0.backend names no backend: "event"; did you mean events?`},
+		{"to: [loaders]", "to: [loders]", `f:8: credentials.lake.grants.0.to names no user or role: "loders"; did you mean loaders?`},
+		{"127.0.0.1:9001", ":9001", "f:4: listeners.0.address is not on loopback"},
+		{"127.0.0.1:9000", "db:9000", "add tls, or say plaintext: true"},
+		{"127.0.0.1:9000", "db", `must be HOST:PORT, not "db"`},
+		{"protocol: clickhouse", "protocol: clickhouse-http", "has no http_addresses"},
+		{"type: s3", "type: gcs", "the choices are kafka, maxcompute, s3"},
+		{"read: [test/]", `read: ["s3://test/*"]`, "write bucket/prefix/, with no scheme or wildcard"},
+		{`"https://host"`, "host", "must be a URL"},
+		{`"vault:secret/own"`, "hunter2", "f:2: backends.events.account must be vault:PATH, or a map of fields"},
+		{"password: hunter2", `password: "vault:secret/users"`, "must name one field"},
+		{"password: hunter2, ", "", "users.loader.password is missing"},
+		{"hunter2", "hunter2, password: x", "is given twice"},
+		{"hunter2", "'hunter2", "f: yaml: line 6"},
+		{"users:", "users:\n  admin: {password: x}", "has the name of a role"},
+		{"users:", "limits: {login_time: 5}\nusers:", "must be a duration with its unit"},
+		{"users:", "catalog: vault:secret/catalog#url\nusers:", "no catalog on MySQL"},
+	} {
+		_, err := parse("f", []byte(strings.Replace(base, c[0], c[1], 1)))
+		require.ErrorContains(t, err, c[2])
+		require.NotContains(t, err.Error(), "hunter2")
+	}
+
+	c, err := parse("f", []byte(base+"audit: audit.jsonl\n"))
+	require.NoError(t, err)
+	require.Equal(t, []string{"f:9: audit has no effect in this version: no audit log is written"}, c.Warnings)
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(manual(f))
+	f.Add("users: &a {x: {<<: *a}}")
+	f.Fuzz(func(t *testing.T, text string) {
+		if c, err := parse("f", []byte(text)); err == nil {
+			for _, l := range c.Listeners {
+				require.NotNil(t, c.Backends[l.Backend].Account)
+			}
+		}
+	})
+}
