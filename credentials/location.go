@@ -56,12 +56,12 @@ func parseLocation(text, endpoint string) (location, error) {
 	}
 	bucket, key, _ := strings.Cut(l.path, "/")
 	l.path, l.virtual = bucket+"/"+key, l.virtual && virtualHost.MatchString(host) && !strings.Contains(bucket, ".")
-	switch {
+	switch _, inArchive, _ := strings.Cut(key, "::"); {
 	case !bucketName.MatchString(bucket):
 		return l, errors.New("it does not name one bucket")
 	case strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r == '\\' || r == 0x7F }):
 		return l, errors.New("it holds a backslash or a control character")
-	case strings.Contains(key, "::") && strings.ContainsAny(key[strings.Index(key, "::"):], "%#?"):
+	case strings.ContainsAny(inArchive, "%#?"):
 		return l, errors.New("the name inside an archive holds %, # or ?")
 	case strings.Contains(rest, "#"):
 		return l, errors.New("it holds a #, which would cut the name short; write %23")

@@ -43,8 +43,8 @@ func TestFirstSteps(t *testing.T) {
 	require.NoError(t, os.Remove(filepath.Join(dir, "sluice.db")))
 	expect(1, "catalog sluice.db does not exist", "serve")
 	require.NoFileExists(t, filepath.Join(dir, "sluice.db"))
-	require.NoError(t, services.WriteFiles(dir, map[string]string{"sluice.yaml": "catalog: x\nlistners: []\n"}))
-	expect(1, "sluice.yaml:2: listners is not a known key; did you mean listeners?", "check")
+	require.NoError(t, services.WriteFiles(dir, map[string]string{"sluice.yaml": "catalog: x\nlistener: []\n"}))
+	expect(1, "sluice.yaml:2: listener is not a known key; did you mean listeners?", "check")
 }
 
 func TestCheck(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -22,6 +23,8 @@ import (
 
 // patience only keeps a failure from hanging.
 const patience = 45 * time.Second
+
+var trouble = regexp.MustCompile("msg=panic|DATA RACE")
 
 var (
 	stack *services.Stack
@@ -60,7 +63,7 @@ func runTests(m *testing.M) (err error) {
 	if m.Run() != 0 {
 		return errors.New("tests failed")
 	}
-	if code := gateway.Drain(); code != 0 || strings.Contains(gateway.Log(), "msg=panic") {
+	if code := gateway.Drain(); code != 0 || trouble.MatchString(gateway.Log()) {
 		return fmt.Errorf("the gateway ended with %d:\n%s", code, gateway.Log())
 	}
 	return nil
@@ -86,7 +89,7 @@ func serve(t *testing.T, replacements ...string) *services.Sluice {
 	require.NoError(t, s.Start())
 	t.Cleanup(func() {
 		s.Drain()
-		require.NotContains(t, s.Log(), "msg=panic")
+		require.NotRegexp(t, trouble, s.Log())
 		if t.Failed() {
 			t.Log(s.Log())
 		}

@@ -35,7 +35,8 @@ type session struct {
 // logIn checks a client's claim to be a user. knows tells whether it knows a password.
 func (t *target) logIn(ctx context.Context, name, peer string, knows func(password string) bool) (*session, error) {
 	g := t.gateway
-	user, password := g.config.Users[name], ""
+	user := g.config.Users[name]
+	var password string
 	var err error
 	if user == nil {
 		password = rand.Text() // so that a wrong name takes as long as a wrong password

@@ -90,9 +90,7 @@ func (a *analysis) startData(lexer sqltext.Lexer, values bool) (complete bool, e
 	case values:
 		// Rows that can read a table are SQL like any other.
 		if _, err := CheckRows(a.Text[end:], a.Snapshot, true); err != nil {
-			for !a.full() && a.add(lexer.Next()) {
-			}
-			if a.full() {
+			if a.addAll(&lexer); a.full() {
 				return false, errTooManyTokens
 			} else if a.at(len(a.list)-1).Kind == sqltext.Unsure {
 				return false, errHeredoc

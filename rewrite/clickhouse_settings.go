@@ -16,7 +16,7 @@ func (a *analysis) checkSettings() error {
 		}
 	}
 	for i := range a.list {
-		if !(i == 0 && a.at(i).Is("SET") || a.keyword(i, "SETTINGS") || a.match(i-1, "WITH", "SET")) {
+		if starts := i == 0 && a.at(i).Is("SET") || a.keyword(i, "SETTINGS") || a.match(i-1, "WITH", "SET"); !starts {
 			continue
 		}
 		for _, s := range a.settings(i) {

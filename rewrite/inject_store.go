@@ -170,7 +170,7 @@ func (a *analysis) guardPartitions(call int, in Injection, r role) error {
 		return nil
 	}
 	key := span{by + 1, a.after(by + 1)}
-	for key.to < len(a.list) && !(a.endsOperand(key.to-1) && a.endsPartitionKey(key.to)) {
+	for key.to < len(a.list) && !a.endsPartitionKey(key.to) {
 		key.to = a.after(key.to)
 	}
 	name, _ := url.PathUnescape(in.Use.Location)
@@ -187,6 +187,9 @@ func (a *analysis) guardPartitions(call int, in Injection, r role) error {
 }
 
 func (t *tokens) endsPartitionKey(i int) bool {
+	if !t.endsOperand(i - 1) {
+		return false
+	}
 	return t.keyword(i, "SELECT", "WITH", "FROM", "AS", "VALUES", "FORMAT", "SETTINGS", "COMMENT", "ORDER", "PRIMARY", "TTL", "EMPTY", ";") ||
 		t.at(i).Is("(") && (!t.at(i-1).IsName() || t.at(i+1).IsAny("SELECT", "WITH"))
 }

@@ -114,7 +114,7 @@ func (d Definition) link() (l link) {
 	// The backend has put a database before every table's name.
 	all = slices.DeleteFunc(all, func(m mention) bool { return m.database == "" })
 	if d.Engine != "MaterializedView" {
-		l.sources = append(all, hiddenMentions(t.sqlInStrings(t.stringAt))...)
+		l.sources = slices.Concat(all, hiddenMentions(t.sqlInStrings(t.stringAt)))
 		return l
 	}
 	// Its SELECT only fills it: its readers get what was stored.

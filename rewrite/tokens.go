@@ -24,7 +24,7 @@ var (
 
 // tooComplex takes what recover returned, and raises any other panic again.
 func tooComplex(cause any) bool {
-	if cause != nil && cause != errTooComplex { //nolint:errorlint // the very value
+	if cause != nil && cause != errTooComplex {
 		panic(cause)
 	}
 	return cause != nil
@@ -61,9 +61,14 @@ func newTokens(text string, mode sqltext.Mode) *tokens {
 // tokenize returns up to maxTokens of text.
 func tokenize(text string, mode sqltext.Mode) *tokens {
 	t, lexer := newTokens(text, mode), sqltext.NewLexer(text, mode)
-	for !t.full() && t.add(lexer.Next()) {
-	}
+	t.addAll(&lexer)
 	return t
+}
+
+func (t *tokens) addAll(lexer *sqltext.Lexer) {
+	for more := true; more && !t.full(); {
+		more = t.add(lexer.Next())
+	}
 }
 
 func (t *tokens) full() bool { return len(t.list) >= maxTokens }
@@ -135,7 +140,8 @@ func (t *tokens) keyword(i int, words ...string) bool {
 
 // find returns the first of the keywords from i on at that depth, or the end of the statement.
 func (t *tokens) find(i int, words ...string) int {
-	for ; i < len(t.list) && !t.keyword(i, words...); i = t.after(i) {
+	for i < len(t.list) && !t.keyword(i, words...) {
+		i = t.after(i)
 	}
 	return min(i, len(t.list))
 }

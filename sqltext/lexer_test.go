@@ -90,7 +90,8 @@ func TestSureTokensHoldInEverySession(t *testing.T) {
 func TestLexerAllocatesNothing(t *testing.T) {
 	for name, mode := range modes {
 		require.Zero(t, testing.AllocsPerRun(10, func() {
-			for lexer := NewLexer("SELECT /* c */ `a`, 'b''c', 1.5e3 FROM t -- d", mode); lexer.Next().Kind != End; {
+			for lexer := NewLexer("SELECT /* c */ `a`, 'b''c', 1.5e3 FROM t -- d", mode); lexer.Peek().Kind != End; {
+				lexer.Next()
 			}
 		}), name)
 	}

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"sluice/integration/services"
+	"sluice/sqltext"
 )
 
 var (
@@ -191,8 +192,8 @@ func short(d time.Duration) time.Duration {
 // injection compares a small s3() query that gets its keys from Sluice with the
 // same query that has them written out. They take turns, so both see the same machine.
 func (b *bench) injection() error {
-	const queries = 300
-	key := services.RootKey
+	const queries = 500
+	key, quote := services.LakeKey, sqltext.ClickHouse.Quote
 	url := fmt.Sprintf("http://%s/?user=loader&password=%s", b.sluice.Addresses["http"], services.Password)
 	for _, c := range []struct {
 		name    string
@@ -208,7 +209,7 @@ func (b *bench) injection() error {
 			}
 			for turn := range 2 {
 				way := (i + turn) % 2
-				sql := fmt.Sprintf("SELECT * FROM s3('%s/%s/%s', %s'CSV', 'n Int8')", b.S3.URL, services.Bucket, name, []string{"'" + key.ID + "', '" + key.Secret + "', ", ""}[way])
+				sql := fmt.Sprintf("SELECT * FROM s3('%s/%s/%s', %s'CSV', 'n Int8')", b.S3.URL, services.Bucket, name, []string{quote(key.ID) + ", " + quote(key.Secret) + ", ", ""}[way])
 				start := time.Now()
 				if _, err := services.Fetch("POST", url, strings.NewReader(sql), nil); err != nil {
 					return err

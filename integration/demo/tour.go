@@ -32,26 +32,26 @@ func (t *tour) run() error {
 		steps []func() error
 	}{
 		{"A loader with no storage key loads a CSV and exports it again", []func() error{
-			t.clickHouse("loader", "CREATE TABLE orders ("+columns+") ENGINE = MergeTree ORDER BY date"),
-			t.clickHouse("loader", "INSERT INTO orders SELECT * FROM s3('s3://test/in/orders.csv', 'CSV', '"+columns+"')"),
-			t.clickHouse("loader", "INSERT INTO FUNCTION s3('s3://test/exports/orders.parquet') SELECT * FROM orders"),
-			t.clickHouse("loader", "SELECT * FROM s3('s3://test/exports/orders.parquet')"),
+			t.loader("CREATE TABLE orders (" + columns + ") ENGINE = MergeTree ORDER BY date"),
+			t.loader("INSERT INTO orders SELECT * FROM s3('s3://test/in/orders.csv', 'CSV', '" + columns + "')"),
+			t.loader("INSERT INTO FUNCTION s3('s3://test/exports/orders.parquet') SELECT * FROM orders"),
+			t.loader("SELECT * FROM s3('s3://test/exports/orders.parquet')"),
 		}},
 		{"A grant is the limit, also by way of a table", []func() error{
 			t.refused("loader", "SELECT * FROM s3('s3://test/in/../payroll.csv')"),
-			t.clickHouse("loader", "CREATE TABLE incoming ("+columns+") ENGINE = S3('s3://test/in/*.csv', 'CSV')"),
+			t.loader("CREATE TABLE incoming (" + columns + ") ENGINE = S3('s3://test/in/*.csv', 'CSV')"),
 			t.refused("ana", "SELECT count() FROM incoming"),
 		}},
 		{"The key is rotated in Vault and the old one revoked; the table carries on", []func() error{
 			t.rotate,
-			t.clickHouse("loader", "SELECT count() FROM incoming"),
+			t.loader("SELECT count() FROM incoming"),
 		}},
 		{"Kafka gets its login from Vault too (the broker is a stand-in)", []func() error{
-			t.clickHouse("loader", "CREATE TABLE queue (uid UInt32) ENGINE = Kafka SETTINGS kafka_broker_list = '"+t.Kafka.Address+
+			t.loader("CREATE TABLE queue (uid UInt32) ENGINE = Kafka SETTINGS kafka_broker_list = '" + t.Kafka.Address +
 				"', kafka_topic_list = 'lineorder', kafka_group_name = 'etl-1', kafka_format = 'CSV', kafka_flush_interval_ms = 200, kafka_auto_offset_reset = 'earliest'"),
-			t.clickHouse("loader", "CREATE MATERIALIZED VIEW consumed ENGINE = Memory AS SELECT * FROM queue"),
+			t.loader("CREATE MATERIALIZED VIEW consumed ENGINE = Memory AS SELECT * FROM queue"),
 			t.produce,
-			t.clickHouse("loader", "SELECT * FROM consumed"),
+			t.loader("SELECT * FROM consumed"),
 		}},
 		{"On MySQL, users log in to Sluice and share a backend account", []func() error{
 			t.mysql("ana", "SELECT VERSION(), CURRENT_USER()"),
@@ -89,8 +89,8 @@ func (t *tour) send(user, sql string) error {
 	return errors.Join(err, unread)
 }
 
-func (t *tour) clickHouse(user, sql string) func() error {
-	return func() error { return t.send(user, sql) }
+func (t *tour) loader(sql string) func() error {
+	return func() error { return t.send("loader", sql) }
 }
 
 func (t *tour) refused(user, sql string) func() error {

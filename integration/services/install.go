@@ -65,7 +65,10 @@ func Install(dir string, progress func(step string)) (*Programs, error) {
 	}
 
 	progress("Building Sluice")
-	build := exec.Command("go", "build", "-o", dir, "sluice", "sluice/integration/chserver")
+	if err := run(exec.Command("go", "build", "-o", dir, "sluice")); err != nil {
+		return nil, err
+	}
+	build := exec.Command("go", "build", "-race=false", "-o", dir, "sluice/integration/chserver")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	return p, run(build)
 }

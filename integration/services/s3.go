@@ -34,7 +34,7 @@ const Bucket = "test"
 // S3 is a running SeaweedFS, which checks signatures.
 type S3 struct {
 	*Process
-	URL string
+	URL         string
 	dir, master string
 }
 

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/gzip"
@@ -26,6 +27,28 @@ type coding struct {
 	name   string
 	reader func(io.Reader) (io.Reader, error)
 	writer func(io.Writer) (io.WriteCloser, error)
+}
+
+// A resetter is a compressor that can be used again. Making one costs more than a small reply does.
+type resetter interface {
+	io.WriteCloser
+	Reset(io.Writer)
+}
+
+// spareCompressors holds a pool for each coding.
+var spareCompressors sync.Map
+
+func (c *coding) pool() *sync.Pool {
+	pool, _ := spareCompressors.LoadOrStore(c, new(sync.Pool))
+	return pool.(*sync.Pool)
+}
+
+func (c *coding) compressor(sink io.Writer) (io.WriteCloser, error) {
+	if spare, ok := c.pool().Get().(resetter); ok {
+		spare.Reset(sink)
+		return spare, nil
+	}
+	return c.writer(sink)
 }
 
 // codings are in ClickHouse's order of preference.

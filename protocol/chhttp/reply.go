@@ -76,6 +76,7 @@ func (r *Response) relayThrough(f *Filter) error {
 // A bodyWriter compresses and frames the body of a reply that Sluice writes.
 type bodyWriter struct {
 	io.Writer
+	coding     *coding
 	compressor io.WriteCloser
 	chunks     *chunkWriter
 	socket     *bufio.Writer
@@ -83,7 +84,7 @@ type bodyWriter struct {
 
 // startBody finishes a reply's head.
 func (r *Request) startBody(head []byte, p Packing) (*bodyWriter, error) {
-	b := &bodyWriter{socket: bufio.NewWriter(r.client)}
+	b := &bodyWriter{coding: p.coding, socket: bufio.NewWriter(r.client)}
 	b.Writer = b.socket
 	if p.coding != nil {
 		head = append(head, "Content-Encoding: "+p.coding.name+"\r\n"...)
@@ -96,7 +97,7 @@ func (r *Request) startBody(head []byte, p Packing) (*bodyWriter, error) {
 	}
 	_, err := b.socket.Write(append(head, "\r\n"...))
 	if p.coding != nil && err == nil {
-		b.compressor, err = p.coding.writer(b.Writer)
+		b.compressor, err = p.coding.compressor(b.Writer)
 		b.Writer = b.compressor
 	}
 	if p.framed {
@@ -119,6 +120,7 @@ func (b *bodyWriter) flush() error {
 func (b *bodyWriter) end(failure error) error {
 	if b.compressor != nil {
 		failure = cmp.Or(failure, b.compressor.Close())
+		b.coding.pool().Put(b.compressor)
 	}
 	if b.chunks != nil && failure == nil {
 		failure = b.chunks.Close()

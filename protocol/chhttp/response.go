@@ -141,7 +141,7 @@ func (r *Response) Relay(filter *Filter) error {
 // copyBody writes the body's content to w.
 func (r *Response) copyBody(w io.Writer, pause func() error) error {
 	return r.body(func(length int64) error {
-		if err := r.server.Relay(w, func() error { return r.skip(length) }); err != nil {
+		if err := r.server.Relay(w, func() error { return r.skip(length) }); err != nil || length == 0 {
 			return err
 		}
 		return pause()

@@ -37,9 +37,9 @@ const (
 	totalBytes          Revision = 54463
 	timeZoneUpdates     Revision = 54464
 
-	// Oldest and Newest bound what this package handles in full. The next
-	// revision would let sparse columns onto the wire.
+	// Oldest is the first revision that this package handles.
 	Oldest = clientInfo
+	// Newest is the last. The next would let sparse columns onto the wire.
 	Newest = timeZoneUpdates
 )
 

@@ -54,12 +54,10 @@ func (c *Conn) readReply(limit int) ([]byte, error) {
 
 // LastError returns the error that a server sent before it stopped taking a command, if any.
 func (c *Conn) LastError() *Error {
-	header, err := c.Peek(headerSize)
-	if err != nil {
-		return nil
+	if header, err := c.Peek(headerSize); err == nil {
+		c.sequence = header[3]
 	}
-	c.sequence = header[3]
-	_, err = c.readReply(maxLoginPacket)
+	_, err := c.readReply(maxLoginPacket)
 	last, _ := errors.AsType[*Error](err)
 	return last
 }

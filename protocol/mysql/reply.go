@@ -83,17 +83,17 @@ func (r *reply) pass(packets uint64) error {
 }
 
 // peek returns the start of the next packet, which is not empty.
-func (r *reply) peek() (head []byte, length int, err error) {
-	head, length, err = r.server.PeekFrame(statusReach)
+func (r *reply) peek() ([]byte, error) {
+	head, length, err := r.server.PeekFrame(statusReach)
 	if err == nil && length == 0 {
 		err = ErrMalformed
 	}
-	return head, length, err
+	return head, err
 }
 
 func (r *reply) results(cursors bool) error {
 	for more := true; more; {
-		head, _, err := r.peek()
+		head, err := r.peek()
 		if err != nil {
 			return err
 		}
@@ -119,7 +119,7 @@ func (r *reply) resultSet(head []byte, cursors bool) (more bool, err error) {
 	// An OK always follows a procedure's OUT parameters, but MySQL says so only in the first EOF.
 	outParameters := false
 	if !r.server.Capabilities.Has(gomysql.CLIENT_DEPRECATE_EOF) {
-		if head, _, err = r.peek(); err != nil {
+		if head, err = r.peek(); err != nil {
 			return false, err
 		}
 		status := r.status(head)
@@ -218,7 +218,7 @@ func (r *reply) localFile() error {
 }
 
 func (r *reply) prepared() error {
-	head, _, err := r.peek()
+	head, err := r.peek()
 	if err != nil {
 		return err
 	}
