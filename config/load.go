@@ -31,7 +31,7 @@ func parse(path string, text []byte) (*Config, error) {
 	documents := yaml.NewDecoder(bytes.NewReader(text))
 	for _, node := range []*yaml.Node{&document, &second} {
 		if err := documents.Decode(node); err != nil && !errors.Is(err, io.EOF) {
-			return nil, fmt.Errorf("%s: %w", path, err)
+			return nil, fmt.Errorf("%s: %w; indent with plain spaces, not tabs, and quote a value that holds a symbol", path, err)
 		}
 	}
 	if len(second.Content) > 0 && second.Content[0].ShortTag() != "!!null" {

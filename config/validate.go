@@ -56,8 +56,8 @@ func (v *validator) unused(place string, set bool, consequence string) {
 	}
 }
 
-// oneOf corrects the letter case of a value from a fixed list.
-func (v *validator) oneOf(place string, value *string, choices ...string) {
+// oneOf corrects the letter case of a value from a fixed list, and reports whether it is on it.
+func (v *validator) oneOf(place string, value *string, choices ...string) bool {
 	i := slices.IndexFunc(choices, func(choice string) bool { return strings.EqualFold(choice, *value) })
 	switch {
 	case i >= 0:
@@ -67,6 +67,7 @@ func (v *validator) oneOf(place string, value *string, choices ...string) {
 	default:
 		v.add(place, fmt.Sprintf("cannot be %q; %s", *value, suggest(*value, choices)))
 	}
+	return i >= 0
 }
 
 func (v *validator) known(place, what, name string, names []string) bool {
@@ -162,7 +163,9 @@ func (v *validator) user(place string, user *User) {
 }
 
 func (v *validator) backend(place string, b *Backend) {
-	v.oneOf(place+".type", &b.Type, MySQL, ClickHouse)
+	if !v.oneOf(place+".type", &b.Type, MySQL, ClickHouse) {
+		return
+	}
 	v.require(place+".addresses", len(b.Addresses) > 0)
 	for key, addresses := range map[string][]string{"addresses": b.Addresses, "http_addresses": b.HTTPAddresses} {
 		for i, address := range addresses {

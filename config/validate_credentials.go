@@ -20,19 +20,18 @@ var grantShapes = map[string]struct {
 }
 
 func (v *validator) credential(place string, c *Credential) {
-	v.oneOf(place+".type", &c.Type, S3, Kafka, MaxCompute)
+	if !v.oneOf(place+".type", &c.Type, S3, Kafka, MaxCompute) {
+		return
+	}
 	v.onlyFor(place, Kafka, c.Type, map[string]bool{
 		"brokers": c.Brokers != nil, "security_protocol": c.SecurityProtocol != "", "mechanism": c.Mechanism != ""})
 	v.require(place+".secret", c.Secret != nil || c.Type == S3 && c.Grants == nil)
 	v.unused(place, c.Type == MaxCompute, "MaxCompute() gets no keys")
-	switch c.Type {
-	case Kafka:
+	if c.Type == Kafka {
 		v.kafka(place, c)
-	case S3, MaxCompute:
+	} else {
 		v.endpoint(place+".endpoint", c)
 		v.fields(place+".secret", c.Secret, []string{"access_key", "secret_key"}, "session_token", "security_token")
-	default:
-		return
 	}
 	for i, grant := range c.Grants {
 		v.grant(fmt.Sprintf("%s.grants.%d", place, i), c.Type, grant)

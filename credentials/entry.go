@@ -147,7 +147,9 @@ func (e *entry) refresh(ctx context.Context, old *reading) (*reading, error) {
 	}
 	r, err := v.read(ctx, e.ref, interval)
 	if err == nil && r.lease != "" {
-		e.store.awaitAcceptance(ctx, e.ref, r)
+		if e.store.awaitAcceptance(ctx, e.ref, r); time.Now().After(r.secret().Expires) {
+			return nil, errors.New("its lease, or Sluice's token, ends before it can be used")
+		}
 	}
 	return r, err
 }

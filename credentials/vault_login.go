@@ -109,8 +109,8 @@ func (v *vault) maintain(t *token, term time.Duration, renewable bool) {
 			return
 		case <-time.After(max(time.Until(t.expiry())/2, retryDelay/2)):
 		}
-		if t.replaced.Load() {
-			return
+		if t.replaced.Load() || time.Now().After(t.expiry()) {
+			return // the next read is denied, and logs in again
 		}
 		if renewable {
 			if grant, err := t.client.Auth().Token().RenewSelfWithContext(v.ctx, int(term.Seconds())); err == nil {

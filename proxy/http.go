@@ -164,7 +164,7 @@ func (e *exchange) forward(ctx context.Context, b *binding, send func() error, s
 		}
 	}
 	switch {
-	case err == nil && response.KeepAlive && !e.request.Close:
+	case err == nil && response.KeepAlive && !e.request.Close && e.request.Discard(firstRead): // a decoder may stop short of the end
 		return nil
 	case err == nil:
 		return errLast

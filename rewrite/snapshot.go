@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -178,12 +179,13 @@ func (s *Snapshot) find(m mention) []*guard {
 	}
 	if m.name != anyName {
 		collect(s.guards[m.name])
-		return found
-	}
-	for name, byDatabase := range s.guards {
-		if m.pattern == nil || m.pattern.MatchString(name) {
-			collect(byDatabase)
+	} else {
+		for name, byDatabase := range s.guards {
+			if m.pattern == nil || m.pattern.MatchString(name) {
+				collect(byDatabase)
+			}
 		}
 	}
+	slices.SortFunc(found, func(a, b *guard) int { return cmp.Or(cmp.Compare(a.database, b.database), cmp.Compare(a.name, b.name)) })
 	return found
 }

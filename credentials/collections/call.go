@@ -19,8 +19,6 @@ const (
 	callPrefix = "sluice_call_"
 	// callLife is how long a call collection is given to new statements.
 	callLife = 20 * time.Second
-	// callGrace lets BACKUP ... ASYNC, which answers first, read its collection.
-	callGrace = 5 * time.Second
 	// orphanAge is when a call collection is taken to be that of a gateway that died.
 	orphanAge = time.Hour
 )
@@ -29,9 +27,7 @@ const (
 type call struct {
 	name string
 	made time.Time
-	// users and released are guarded by the Keeper's lock.
-	users    int
-	released time.Time
+	borrowers
 
 	mu sync.Mutex
 	// nodes are those that may have it, and true for those that do.
@@ -40,12 +36,6 @@ type call struct {
 
 func newCallName(now time.Time) string {
 	return fmt.Sprintf("%s%010d_%s", callPrefix, now.Unix(), strings.ToLower(rand.Text()[:16]))
-}
-
-// A Loan is a collection that a statement may use until it calls Release.
-type Loan struct {
-	Name    string
-	Release func()
 }
 
 // Lend returns a call collection for a use. It is on every node that is up,
@@ -64,13 +54,8 @@ func (k *Keeper) Lend(ctx context.Context, use credentials.Use) (Loan, error) {
 		c = &call{name: newCallName(now), made: now, nodes: map[*backend.Node]bool{}}
 		k.calls[content.all] = c
 	}
-	c.users++
+	loan := k.loan(c.name, &c.borrowers)
 	k.mu.Unlock()
-	loan := Loan{c.name, func() {
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		c.users, c.released = c.users-1, time.Now()
-	}}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -120,7 +105,7 @@ func (k *Keeper) sweeper() func(context.Context) error {
 	var nextSweep time.Time
 	return func(ctx context.Context) error {
 		err := k.dropCalls(ctx, func(c *call) bool {
-			return c.users == 0 && time.Since(c.made) > callLife && time.Since(c.released) > callGrace
+			return time.Since(c.made) > callLife && c.goneBy(time.Now())
 		})
 		if k.backend.InlineKeys || len(k.grants) == 0 || time.Now().Before(nextSweep) {
 			return err

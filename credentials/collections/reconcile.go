@@ -128,7 +128,7 @@ func (k *Keeper) dropStored(ctx context.Context, s *stored, v *survey) error {
 	unused := func(then func()) bool {
 		k.mu.Lock()
 		defer k.mu.Unlock()
-		idle := s.makers == 0 && v.started.Sub(s.made) > callGrace // ON CLUSTER may still be reaching nodes
+		idle := s.goneBy(v.started)
 		if idle {
 			then()
 		}

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -30,10 +29,8 @@ type stored struct {
 	// gate is shared by the statements that use the collection, and taken whole to reload its tables.
 	gate *semaphore.Weighted
 
-	// makers and made, which count the statements that are defining its users
-	// and say when the last one ended, are guarded by the Keeper's lock.
-	makers int
-	made   time.Time
+	// Its borrowers are the statements that define its users.
+	borrowers
 
 	mu sync.Mutex
 	// record is as the catalog has it, if recorded.
@@ -75,13 +72,8 @@ func (k *Keeper) Keep(ctx context.Context, use credentials.Use) (Loan, error) {
 		s = newStored(record)
 		s.recorded, k.stored[s.name] = false, s
 	}
-	s.makers++
+	loan := k.loan(s.name, &s.borrowers)
 	k.mu.Unlock()
-	loan := Loan{s.name, func() {
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		s.makers, s.made = s.makers-1, time.Now()
-	}}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

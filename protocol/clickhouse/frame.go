@@ -78,7 +78,7 @@ func (f *frameReader) next() error {
 	if f.verify && city.CH128(frame[checksumSize:]) != (city.U128{Low: le.Uint64(frame), High: le.Uint64(frame[8:])}) {
 		return fmt.Errorf("%w: a compressed frame's checksum is wrong", ErrMalformed)
 	}
-	f.buf = slices.Grow(f.buf[:0], size)
+	f.buf = slices.Grow(f.buf[:0], max(size, 1)) // lz4 faults on a nil buffer
 	content, err := decompress(method, frame[frameHeaderSize:], f.buf[:size:size])
 	if err != nil || len(content) != size {
 		return fmt.Errorf("%w: a compressed frame is corrupt", ErrMalformed)
