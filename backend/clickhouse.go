@@ -78,6 +78,14 @@ type Node struct {
 
 // Query runs a statement of Sluice's own, which must be safe to run twice.
 func (n *Node) Query(ctx context.Context, sql string, settings ...clickhouse.Setting) ([][]string, error) {
+	// A node that has hung is told from one that is busy by whether it still lets anyone in.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer time.AfterFunc(time.Second, func() {
+		if n.probe(ctx); n.silent.Load() != nil {
+			cancel()
+		}
+	}).Stop()
 	for {
 		c, reused, err := n.connection(ctx)
 		if err != nil {
@@ -99,25 +107,29 @@ func (n *Node) Query(ctx context.Context, sql string, settings ...clickhouse.Set
 }
 
 func (n *Node) connection(ctx context.Context) (c *NativeConn, reused bool, err error) {
+	if silent := n.silent.Load(); silent != nil {
+		if n.probing.CompareAndSwap(false, true) {
+			go func() {
+				defer n.probing.Store(false)
+				n.probe(ctx)
+			}()
+		}
+		return nil, false, *silent
+	}
 	select {
 	case c := <-n.idle:
 		return c, true, nil
 	default:
-	}
-	silent := n.silent.Load()
-	if silent == nil {
-		c, err := n.dial(ctx)
+		c, err = n.dial(ctx)
 		return c, false, err
 	}
-	if n.probing.CompareAndSwap(false, true) {
-		go func() {
-			defer n.probing.Store(false)
-			if c, err := n.dial(context.WithoutCancel(ctx)); err == nil {
-				n.release(c)
-			}
-		}()
+}
+
+// probe finds out whether the node is silent.
+func (n *Node) probe(ctx context.Context) {
+	if c, err := n.dial(context.WithoutCancel(ctx)); err == nil {
+		n.release(c)
 	}
-	return nil, false, *silent
 }
 
 func (n *Node) dial(ctx context.Context) (c *NativeConn, err error) {
@@ -145,9 +157,9 @@ func (n *Node) release(c *NativeConn) {
 }
 
 // Query runs a statement of Sluice's own on the first node that can be reached.
-func (b *Backend) Query(ctx context.Context, sql string) (rows [][]string, err error) {
+func (b *Backend) Query(ctx context.Context, sql string, settings ...clickhouse.Setting) (rows [][]string, err error) {
 	for _, node := range b.Nodes {
-		if rows, err = node.Query(ctx, sql); !errors.Is(err, ErrUnreachable) {
+		if rows, err = node.Query(ctx, sql, settings...); !errors.Is(err, ErrUnreachable) {
 			break
 		}
 	}

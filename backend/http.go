@@ -13,10 +13,10 @@ import (
 	"sluice/protocol/wire"
 )
 
-// DialHTTP connects to the first HTTP address that answers.
-func (b *Backend) DialHTTP(ctx context.Context) (*chhttp.Server, error) {
+// DialHTTP connects to the first of the addresses that answers.
+func (b *Backend) DialHTTP(ctx context.Context, addresses []string) (*chhttp.Server, error) {
 	s := &chhttp.Server{}
-	err := b.dial(ctx, b.HTTPAddresses, func(conn *wire.Conn, address string) error {
+	err := b.dial(ctx, addresses, func(conn *wire.Conn, address string) error {
 		s.Conn, s.Address = conn, address
 		return b.startTLS(conn, address)
 	}, func(error) bool { return false })

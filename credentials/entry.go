@@ -13,8 +13,9 @@ import (
 
 const (
 	// retryDelay spaces attempts after a failure. Callers in between get that failure at once.
-	retryDelay = time.Second
-	minRefresh = 100 * time.Millisecond
+	retryDelay  = time.Second
+	longestWait = acceptanceLimit + 2*vaultTimeout
+	minRefresh  = 100 * time.Millisecond
 )
 
 // errWithdrawn marks a source's definite answer that a secret is gone, or is
@@ -94,6 +95,8 @@ func (e *entry) get(ctx context.Context) (Secret, error) {
 		case <-state.superseded:
 		case <-ctx.Done():
 			return Secret{}, fmt.Errorf("%s: no answer yet: %w", e.ref, ctx.Err())
+		case <-time.After(longestWait):
+			return Secret{}, fmt.Errorf("%s: no answer in %v", e.ref, longestWait)
 		}
 	}
 }
@@ -105,7 +108,7 @@ func (e *entry) run() {
 		next := &entryState{superseded: make(chan struct{})}
 		wait := retryDelay
 		if next.reading, next.err = e.refresh(ctx, old.reading); next.err == nil {
-			wait = max(time.Until(next.reading.due), minRefresh)
+			wait = time.Until(next.reading.due)
 			if old.err != nil {
 				log.Info("secret can be read again", "secret", e.ref.String())
 			}
@@ -119,11 +122,12 @@ func (e *entry) run() {
 		}
 		e.state.Store(next)
 		close(old.superseded)
+		time.Sleep(minRefresh) // however often it is woken: each attempt may issue a secret
 		select {
 		case <-ctx.Done():
 			return
 		case <-e.wake:
-		case <-time.After(wait):
+		case <-time.After(wait - minRefresh):
 		}
 	}
 }

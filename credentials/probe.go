@@ -121,11 +121,20 @@ func (s *Store) awaitAcceptance(ctx context.Context, ref config.Secret, r *readi
 	ctx, cancel := context.WithTimeout(ctx, acceptanceLimit)
 	defer cancel()
 	for _, c := range s.config.Credentials {
-		if c.Type != config.S3 || len(c.Grants) == 0 || c.Secret.Whole == nil || *c.Secret.Whole != ref {
+		if c.Type != config.S3 || len(c.Grants) == 0 {
 			continue
 		}
-		for ctx.Err() == nil {
-			refusal, ok := errors.AsType[smithy.APIError](probeStore(ctx, c, r.Secret, grantedTargets(c)[:1]))
+		secret, uses := r.Secret, c.Secret.Whole != nil && *c.Secret.Whole == ref
+		if c.Secret.Whole == nil {
+			secret.values = map[string]string{}
+			for name, field := range c.Secret.Fields {
+				if field.Source == ref.Source && field.Path == ref.Path {
+					secret.values[name], uses = r.values[field.Field], true
+				}
+			}
+		}
+		for uses && ctx.Err() == nil {
+			refusal, ok := errors.AsType[smithy.APIError](probeStore(ctx, c, secret, grantedTargets(c)[:1]))
 			if !ok || !strings.HasPrefix(refusal.ErrorCode(), "InvalidAccessKeyId") {
 				break
 			}

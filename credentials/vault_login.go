@@ -42,11 +42,15 @@ func (v *vault) replaceToken(ctx context.Context, stale *token) (*token, error) 
 	if err != nil {
 		return nil, fmt.Errorf("logging in to Vault: %w", err)
 	}
+	term, _ := grant.TokenTTL()
 	if stale != nil && client.Token() == stale.client.Token() {
-		return stale, nil // the configured token has not changed
+		if term > 0 { // the configured token has not changed, but something else may be renewing it
+			stale.lastsFor(term)
+		}
+		return stale, nil
 	}
 	v.token = &token{client: client}
-	if term, _ := grant.TokenTTL(); term > 0 {
+	if term > 0 {
 		renewable, _ := grant.TokenIsRenewable()
 		v.token.lastsFor(term)
 		go v.maintain(v.token, term, renewable)

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/stretchr/testify/require"
@@ -106,6 +107,16 @@ func TestUnreachableBackend(t *testing.T) {
 	require.Equal(t, "1\n", readOne(t, s))
 }
 
+func TestHungNodeIsLeftOut(t *testing.T) {
+	s := serve(t)
+	require.Equal(t, "1\n", readOne(t, s))
+	stack.ClickHouse[1].Signal(syscall.SIGSTOP)
+	defer stack.ClickHouse[1].Signal(syscall.SIGCONT)
+	for _, name := range []string{"a", "b"} {
+		require.Equal(t, "1\n", as("loader", s.Addresses["http"]).run(t, "SELECT * FROM s3('s3://test/in/{one,"+name+"}*.csv')"))
+	}
+}
+
 func TestMalformedPacketsEndOneConnection(t *testing.T) {
 	s, random := serve(t, "users:", "limits: {login_time: 200ms}\nusers:"), rand.NewChaCha8([32]byte{1})
 	held := as("ana", s.Addresses["mysql"]).mysql(t, "")
@@ -161,6 +172,13 @@ func TestDrain(t *testing.T) {
 		return one[int](t, lock, "SELECT COUNT(*) FROM information_schema.processlist WHERE state = 'User lock'") == 1
 	})
 
+	onNode(t, 0, "CREATE TABLE drained (n UInt8) ENGINE = Memory")
+	loader, err := clickhouse.Open(as("ana", s.Addresses["native"]).nativeOptions(clickhouse.CompressionNone))
+	require.NoError(t, err)
+	defer loader.Close()
+	batch, err := loader.PrepareBatch(t.Context(), "INSERT INTO drained")
+	require.NoError(t, err)
+
 	s.Signal(syscall.SIGHUP)
 	s.Signal(syscall.SIGTERM)
 	eventually(t, "it is not ready, and idle sessions end", func() bool {
@@ -171,5 +189,8 @@ func TestDrain(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, 1, one[int](t, lock, "SELECT RELEASE_LOCK('drain')"))
 	require.Contains(t, <-ended, "got 1")
+	time.Sleep(1500 * time.Millisecond) // an INSERT that is silent has not ended
+	require.NoError(t, batch.Append(uint8(1)))
+	require.NoError(t, batch.Send())
 	require.Zero(t, s.Wait())
 }

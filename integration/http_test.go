@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ClickHouse/ch-go/compress"
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -176,7 +177,7 @@ func TestHTTPErrorAfterStatus200(t *testing.T) {
 func mock(t *testing.T, handler http.HandlerFunc) login {
 	t.Helper()
 	address := services.FreeAddress()
-	server := &http.Server{Addr: address, Handler: handler}
+	server := &http.Server{Addr: address, Handler: handler, ReadHeaderTimeout: 1200 * time.Millisecond}
 	go func() { _ = server.ListenAndServe() }()
 	t.Cleanup(func() { _ = server.Close() })
 	eventually(t, "the mock listens", func() bool { return services.Accepts(address)() == nil })
@@ -262,4 +263,18 @@ func TestHTTPQueryEndsWhenItsClientLeavesOrKills(t *testing.T) {
 			cancel()
 		}
 	}
+}
+
+// The backend hangs up on idle connections, and Sluice reads the start of a body before it sends anything.
+func TestHTTPSlowBody(t *testing.T) {
+	body, rest := io.Pipe()
+	go func() {
+		_, _ = io.WriteString(rest, "SELECT ")
+		time.Sleep(1500 * time.Millisecond)
+		_, _ = io.WriteString(rest, "1")
+		_ = rest.Close()
+	}()
+	r, err := mock(t, func(w http.ResponseWriter, r *http.Request) { _, _ = io.Copy(w, r.Body) }).request("", body)
+	require.NoError(t, err)
+	require.Equal(t, "SELECT 1", r.body)
 }

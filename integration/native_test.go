@@ -212,3 +212,11 @@ func TestClickHouseLogins(t *testing.T) {
 		require.ErrorContains(t, l.native(t, clickhouse.CompressionNone).Ping(), want)
 	}
 }
+
+func TestNativeQueryIDIsFreeOnceItsQueryEnds(t *testing.T) {
+	ctx := clickhouse.Context(t.Context(), clickhouse.WithQueryID("nightly"))
+	for _, user := range []string{"ana", "loader"} {
+		_, err := as(user, gateway.Addresses["native"]).native(t, clickhouse.CompressionNone).ExecContext(ctx, "SELECT 1")
+		require.NoError(t, err)
+	}
+}

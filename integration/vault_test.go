@@ -91,6 +91,8 @@ func TestSecretSources(t *testing.T) {
 			strings.Contains(readOne(t, s), `vault:old/team/lake has no field "secret_key"`)
 	})
 	require.NotContains(t, readOne(t, s), services.LakeKey.ID)
+	vaultWrite(t, "old/team/lake", fields{"access_key": services.RootKey.ID, "secret_key": services.RootKey.Secret})
+	eventually(t, "the log says so, though no table uses it", func() bool { return strings.Contains(s.Log(), "new keys are in use") })
 }
 
 func TestVaultOutage(t *testing.T) {
@@ -296,7 +298,9 @@ func TestLeasedKeysAreHeldBackUntilTheyWork(t *testing.T) {
 			f := &fakeStore{issued: map[string]time.Time{}}
 			store := httptest.NewServer(f)
 			defer store.Close()
-			s := serve(t, stack.Vault.URL, setUp(f), stack.S3.URL, store.URL, "vault:secret/lake", "vault:"+engine+"/creds/lake")
+			s := serve(t, stack.Vault.URL, setUp(f), stack.S3.URL, store.URL, "vault:secret/lake", map[string]string{"aws": "vault:aws/creds/lake",
+				"alicloud": `{access_key: "vault:alicloud/creds/lake#access_key", secret_key: "vault:alicloud/creds/lake#secret_key", ` +
+					`security_token: "vault:alicloud/creds/lake#security_token"}`}[engine])
 			loader := as("loader", s.Addresses["http"])
 			var writers errgroup.Group
 			for i := range 50 {

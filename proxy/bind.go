@@ -41,7 +41,7 @@ func (s *session) bind(ctx context.Context, plan *rewrite.Plan, id string) (*bin
 		id = uuid.NewString()
 	}
 	inline := s.InlineKeys && len(plan.Injections) > 0
-	if !s.owners.claim(id, s.user.Name, inline) {
+	if !s.owners.claim(id, ownership{user: s.user.Name, secret: inline, isBusy: s.isBusy}) {
 		return nil, rewrite.Refusef(rewrite.IDInUse, "another user is running a query with the id %s", id)
 	}
 	b := &binding{id: id, releases: []func(){func() { s.owners.release(id) }}}
@@ -129,7 +129,7 @@ func (s *session) secretOf(ctx context.Context, credential string) (credentials.
 func (s *session) checkSyntax(ctx context.Context, plan *rewrite.Plan) error {
 	const syntaxError = 62
 	fails := func(sql string) (*clickhouse.Exception, error) {
-		_, err := s.Query(ctx, "EXPLAIN AST "+sql)
+		_, err := s.Query(ctx, "EXPLAIN AST "+sql, clickhouse.Integer("max_query_size", len(sql)+1<<10))
 		if x, ok := errors.AsType[*clickhouse.Exception](err); ok && x.Code == syntaxError {
 			return x, nil
 		} else if ok {

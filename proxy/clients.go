@@ -27,9 +27,10 @@ type client struct {
 func (c *client) busy() { c.busyUntil.Store(math.MaxInt64) }
 func (c *client) idle() { c.busyUntil.Store(0) }
 
-// active stands in for busy and idle where replies are relayed unread.
-// ClickHouse reports progress while it works, so silence means that it is done.
-func (c *client) active() { c.busyUntil.Store(time.Now().Add(2 * time.Second).UnixNano()) }
+func (c *client) isBusy() bool { return c.busyUntil.Load() == math.MaxInt64 }
+
+// probablyIdle is for a reply that was relayed unread, and seems to have ended. More of it would soon show.
+func (c *client) probablyIdle() { c.busyUntil.Store(time.Now().Add(time.Second).UnixNano()) }
 
 // secure runs the TLS handshake of a protocol that starts with it.
 func (c *client) secure() error {

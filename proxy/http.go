@@ -31,6 +31,7 @@ type exchange struct {
 	*httpConn
 	*session
 	request *chhttp.Request
+	started time.Time
 }
 
 // errLast ends a connection whose last reply has been sent.
@@ -50,7 +51,7 @@ func serveHTTP(ctx context.Context, c *client) error {
 		r, err := h.nextRequest()
 		switch {
 		case err == nil:
-			err = (&exchange{httpConn: h, request: r}).serve(ctx)
+			err = (&exchange{httpConn: h, request: r, started: time.Now()}).serve(ctx)
 		case causeOf(err) != rewrite.Unavailable:
 			err = cmp.Or(h.client.Unreadable().WriteError(httpError(err), chhttp.Packing{}, true), errLast)
 		case errors.Is(err, os.ErrDeadlineExceeded):
@@ -120,7 +121,7 @@ func (e *exchange) serve(ctx context.Context) error {
 
 func (e *exchange) connect(ctx context.Context) (err error) {
 	if e.server == nil {
-		e.server, err = e.httpConn.target.DialHTTP(ctx)
+		e.server, err = e.httpConn.target.DialHTTP(ctx, e.httpConn.target.HTTPAddresses)
 	}
 	return err
 }
@@ -148,6 +149,15 @@ func (e *exchange) refuse(reason error) error {
 // forward sends a request and relays its reply. If the client leaves first, it ends the query.
 func (e *exchange) forward(ctx context.Context, b *binding, send func() error, streams bool) error {
 	defer b.release()
+	// The backend hangs up on a connection that idles, as this one has while a slow body came in.
+	if time.Since(e.started) > time.Second {
+		fresh, err := e.httpConn.target.DialHTTP(ctx, []string{e.server.Address})
+		if err != nil {
+			return e.refuse(err)
+		}
+		e.server.Close()
+		e.server = fresh
+	}
 	var filter *chhttp.Filter
 	if b.watched {
 		filter = &chhttp.Filter{Packing: e.request.TakePacking(), Wary: e.InlineKeys, Redact: b.redactor.Redact, Finish: b.release,

@@ -101,7 +101,8 @@ func (m *mysqlSession) logIn(ctx context.Context, t *target, login *mysql.Login,
 	}
 	m.session, m.preparedChange = s, false
 	m.id = s.address + "/" + strconv.FormatUint(uint64(m.server.Greeting.ConnectionID), 10)
-	t.owners.assign(m.id, s.user.Name)
+	// A backend that has restarted issues ids again, so whoever had this one has no more need of it.
+	t.owners.claim(m.id, ownership{user: s.user.Name, isBusy: func() bool { return false }})
 	return m.client.Admit(proof, ok)
 }
 

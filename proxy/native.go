@@ -78,7 +78,7 @@ func (n *nativeSession) logIn(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	n.address, n.native, n.ask = n.server.Address, true, n.askInStep
+	n.address, n.native, n.ask, n.isBusy = n.server.Address, true, n.askInStep, n.conn.isBusy
 	quotaKey, err := n.client.Welcome(n.server.Welcome, n.server.Revision)
 	if err != nil {
 		return err
@@ -93,7 +93,6 @@ func (n *nativeSession) packet(ctx context.Context) error {
 	}
 	if code == clickhouse.ClientQuery {
 		n.conn.busy()
-		defer n.conn.active()
 		return n.query(ctx)
 	}
 	skip := func() error { return n.client.SkipPacket(n.compressed) }
@@ -101,7 +100,7 @@ func (n *nativeSession) packet(ctx context.Context) error {
 		return skip()
 	}
 	n.adrift = n.adrift || code == clickhouse.ClientTablesStatus
-	return n.client.Relay(activeWriter{n.server, n.conn}, skip)
+	return n.client.Relay(n.server, skip)
 }
 
 func (n *nativeSession) query(ctx context.Context) error {
@@ -125,6 +124,7 @@ func (n *nativeSession) query(ctx context.Context) error {
 			return lost
 		}
 		defer n.startPump(nil)
+		defer n.conn.idle()
 		return n.client.WriteException(exception(err))
 	}
 	if n.running = b; b.watched {

@@ -32,15 +32,16 @@ func (p *pump) wait() error {
 	return p.err
 }
 
-// activeWriter marks a client as at work whenever bytes pass.
-type activeWriter struct {
-	io.Writer
-	client *client
-}
+// replyWriter keeps track of whether its client is waiting for more.
+type replyWriter struct{ client *client }
 
-func (w activeWriter) Write(p []byte) (int, error) {
-	w.client.active()
-	return w.Writer.Write(p)
+func (w replyWriter) Write(p []byte) (int, error) {
+	if clickhouse.MayEndReply(p) {
+		w.client.probablyIdle()
+	} else {
+		w.client.busy()
+	}
+	return w.client.Write(p)
 }
 
 func (n *nativeSession) startPump(watched *binding) {
@@ -50,7 +51,7 @@ func (n *nativeSession) startPump(watched *binding) {
 	go func() {
 		defer close(p.done)
 		defer n.gateway.contain(n.conn)
-		client := activeWriter{n.client, n.conn}
+		client := replyWriter{n.conn}
 		if watched != nil {
 			p.err = n.server.RelayReply(client, compressed, watched.redactor.Redact, func() {
 				watched.release()

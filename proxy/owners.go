@@ -16,31 +16,24 @@ type ownership struct {
 	count int
 	// secret means that the statement has inline keys, which KILL would print.
 	secret bool
+	// isBusy, if set, tells whether the holder still needs the id.
+	isBusy func() bool
 }
 
-// claim takes an id for a user until release, unless it is another's.
-func (o *owners) claim(id, user string, secret bool) bool {
+// claim takes an id until release, unless another user needs it.
+func (o *owners) claim(id string, claimant ownership) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	held := o.ids[id]
-	if held.count > 0 && held.user != user {
+	if held.count > 0 && held.user != claimant.user && (held.isBusy == nil || held.isBusy()) {
 		return false
 	}
 	if o.ids == nil {
 		o.ids = map[string]ownership{}
 	}
-	o.ids[id] = ownership{user, held.count + 1, held.secret || secret}
+	claimant.count, claimant.secret = held.count+1, claimant.secret || held.secret
+	o.ids[id] = claimant
 	return true
-}
-
-// assign gives an id that the backend has just issued to a user, whoever had it before.
-func (o *owners) assign(id, user string) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.ids == nil {
-		o.ids = map[string]ownership{}
-	}
-	o.ids[id] = ownership{user: user, count: o.ids[id].count + 1}
 }
 
 func (o *owners) release(id string) {

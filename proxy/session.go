@@ -26,6 +26,8 @@ type session struct {
 	peer, address string
 	mode          sqltext.Mode
 	native        bool
+	// isBusy is set where a statement is held on to past its end, and tells whether it still runs.
+	isBusy func() bool
 	// database is the current one, once it has been asked for.
 	database [][]string
 	// ask runs a statement of Sluice's where the session's state applies.

@@ -11,7 +11,7 @@ import (
 func checkAccount(r *Request, t *tokens, i int) error {
 	own := false
 	switch {
-	case t.at(i).Is("PASSWORD") && (t.at(i-1).Is("SET") || t.at(i-1).Is(",")) && t.inSet(i):
+	case t.at(i).Is("PASSWORD") && (t.at(i-1).Is("SET") || t.at(i-1).Is(",") && r.Mode.Dialect == sqltext.MariaDB) && t.inSet(i):
 		own = !t.at(i+1).Is("FOR") || namesAccount(r, t, i+2)
 	case t.match(i, "SET", "DEFAULT", "ROLE"):
 		target := t.find(i, "FOR", "TO", ";")

@@ -132,11 +132,10 @@ func (t *tokens) query() int {
 
 // injection describes how long keys at token i must last, and in which direction they work.
 func (a *analysis) injection(i int, r role) (Injection, error) {
-	onCluster := a.at(a.find(0, "CLUSTER") - 1).Is("ON")
 	in := Injection{Access: a.access(i)}
 	switch {
 	case a.defines("TABLE") && i > a.query():
-		in.Stored = onCluster // its SELECT runs once, but on a cluster at no known time
+		in.Stored = a.at(a.find(0, "CLUSTER") - 1).Is("ON") // its SELECT runs once, but on a cluster at no known time
 	case a.defines("TABLE") && a.parent(i) >= 0 && r == asFunction && a.find(0, "AS") > i, a.defines("FUNCTION"), a.defines("DICTIONARY"),
 		a.defines("ROW"), a.defines("POLICY"):
 		return in, Refusef(Unsupported, "Sluice supplies no keys inside a column, function, dictionary or policy; define a view, and read that")

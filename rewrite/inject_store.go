@@ -87,8 +87,8 @@ func (a *analysis) sortPositional(c storeCall, args []span, r role) (storeCall, 
 
 // isAlias reports whether the statement gives the name at i to an expression.
 func (t *tokens) isAlias(i int) bool {
-	for n := range t.list {
-		if t.at(i).IsName() && t.at(n).Is("AS") && t.value(n+1) == t.value(i) {
+	for n := 0; t.at(i).IsName() && n < len(t.list); n++ {
+		if t.at(n).Is("AS") && t.value(n+1) == t.value(i) {
 			return true
 		}
 	}

@@ -43,7 +43,7 @@ func (a *analysis) checkWithheld(g *guard) error {
 
 func (a *analysis) readsDefinitions() bool {
 	for i, token := range a.list {
-		if token.Is("*") && !a.match(i-2, "count", "(", "*", ")") || token.Is("COLUMNS") && a.isCall(i) || a.isParameter(i) && a.at(i+3).Is("Identifier") ||
+		if token.Is("*") && a.at(i+1).Kind != sqltext.Number && !a.match(i-2, "count", "(", "*", ")") || token.Is("COLUMNS") && a.isCall(i) || a.isParameter(i) && a.at(i+3).Is("Identifier") ||
 			slices.ContainsFunc(definitionColumns, func(column string) bool { return strings.Contains(strings.ToLower(a.value(i)), column) }) {
 			return true
 		}
@@ -67,6 +67,10 @@ func (a *analysis) checkEcho() error {
 	case !a.InlineKeys:
 	case len(a.plan.Injections) > 0 && a.echoes():
 		return Refusef(Denied, "this backend has inline_keys, so a statement that gets keys cannot have EXPLAIN or remote(), which would pass them on")
+	case len(a.plan.Injections)+len(a.plan.Reaches) > 0 && a.at(0).Is("CREATE") && a.find(0, "TEMPORARY") < a.query():
+		return Refusef(Denied, "this backend has inline_keys, and Sluice could not withhold the definition of a temporary table or view; make an ordinary one")
+	case a.Snapshot != nil && a.at(0).Is("SHOW") && a.has("WHERE") && a.readsDefinitions():
+		return Refusef(Denied, "the definitions of tables are withheld: this backend has inline_keys")
 	case a.Snapshot != nil && a.at(0).Is("SHOW") && a.has("PROCESSLIST"):
 		return Refusef(Denied, "the process list is withheld: this backend has inline_keys, and the text of statements can hold keys")
 	}

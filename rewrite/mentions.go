@@ -37,8 +37,8 @@ func (t *tokens) mentions(name func(i int) string) []mention {
 	byValue := false
 	for i := range t.list {
 		if t.isCall(i) {
-			more, takes := t.namesInCall(i, name)
-			all, byValue = append(all, more...), byValue || takes
+			more, aliased := t.namesInCall(i, name)
+			all, byValue = append(all, more...), byValue || aliased
 		}
 	}
 	// In a query a table is named in few places, unless an alias can carry its name to one of them.
@@ -46,9 +46,9 @@ func (t *tokens) mentions(name func(i int) string) []mention {
 	inFrom := map[int]bool{}
 	for i := range t.list {
 		switch level := t.parent(i); {
-		case t.keyword(i, "FROM", "JOIN"):
+		case t.startsTables(i):
 			inFrom[level] = true
-		case t.keyword(i, "SELECT", "WHERE", "PREWHERE", "GROUP", "ORDER") && t.endsOperand(i-1):
+		case t.keyword(i, "SELECT", "WHERE", "PREWHERE", "GROUP", "ORDER", "HAVING", "QUALIFY", "LIMIT") && t.endsOperand(i-1):
 			inFrom[level] = false
 		}
 		m := mention{at: i, name: name(i)}
@@ -66,7 +66,7 @@ func (t *tokens) mentions(name func(i int) string) []mention {
 		for t.at(before).Is("(") {
 			before--
 		}
-		if anywhere || m.database != "" || t.isCall(i) || t.at(before).IsAny("FROM", "JOIN", "INTO", "TABLE", "TO", "AS", "VIEW", "EXISTS") ||
+		if anywhere || m.database != "" || t.isCall(i) || t.startsTables(before) || t.at(before).IsAny("INTO", "TABLE", "TO", "AS", "VIEW", "EXISTS") ||
 			t.at(before).Is(",") && inFrom[t.parent(before)] {
 			all = append(all, m)
 		}
@@ -78,6 +78,16 @@ func (t *tokens) mentions(name func(i int) string) []mention {
 		}
 	}
 	return all
+}
+
+// startsTables reports whether token i is a JOIN, or a FROM that is not part of an expression.
+func (t *tokens) startsTables(i int) bool {
+	if !t.keyword(i, "FROM") {
+		return t.keyword(i, "JOIN")
+	}
+	open := t.parent(i)
+	inCall := t.at(open-1).IsAny("substring", "extract", "trim", "overlay") && t.find(open+1, "SELECT") >= t.closer(open)
+	return !inCall && !t.match(i-2, "IS", "DISTINCT") && !t.match(i-3, "IS", "NOT", "DISTINCT")
 }
 
 // inFunction matches IN and its spellings as a function.
@@ -94,7 +104,9 @@ func (t *tokens) hasTableAfterIn() bool {
 			right++
 		}
 		operator := token.Is("IN") && (t.endsOperand(i-1) && !t.at(i-1).IsAny("SELECT", "DISTINCT", "ALL", "WITH") || t.at(i-1).Is("NOT") && t.endsOperand(i-2))
-		if first := t.at(right); !operator || first.IsName() && !first.IsAny("SELECT", "WITH") || t.isParameter(right) && t.at(right+3).Is("Identifier") {
+		// A SQL function may stand for its argument.
+		named := t.at(right).IsName() && !t.at(right).IsAny("SELECT", "WITH", "NULL") && (!t.isCall(right) || t.functions[t.value(right)])
+		if !operator || named || t.isParameter(right) && t.at(right+3).Is("Identifier") {
 			return true
 		}
 	}
@@ -110,8 +122,8 @@ func qualified(at int, text string) []mention {
 	return all
 }
 
-// namesInCall returns the tables that the call at i names by value, and whether it is such a call.
-func (t *tokens) namesInCall(i int, name func(int) string) (all []mention, takes bool) {
+// namesInCall returns the tables that the call at i names by value, and whether an alias may stand for one.
+func (t *tokens) namesInCall(i int, name func(int) string) (all []mention, aliased bool) {
 	function := strings.ToLower(t.value(i))
 	places, takes := nameTakers[function]
 	if strings.HasPrefix(function, "dictget") || strings.HasPrefix(function, "joinget") || function == "dicthas" || function == "dictisin" {
@@ -125,6 +137,7 @@ func (t *tokens) namesInCall(i int, name func(int) string) (all []mention, takes
 		case s.size() == 1 && t.at(s.from).Kind == sqltext.String:
 			return t.value(s.from)
 		case s.size() == 1 && t.at(s.from).IsName():
+			aliased = true
 			return name(s.from)
 		}
 		return anyName
@@ -137,16 +150,18 @@ func (t *tokens) namesInCall(i int, name func(int) string) (all []mention, takes
 			m.pattern, _ = regexp.Compile(t.value(last.from)) // nil matches every name
 		}
 		if len(args) == 2 && t.at(args[0].from).Kind == sqltext.String {
-			m.database = cmp.Or(constant(args[0]), anyName)
+			m.database = constant(args[0])
+		} else if len(args) == 1 || t.at(args[0].from).Is("currentDatabase") && args[0].size() == 3 {
+			m.database = ""
 		}
-		return []mention{m}, true
+		return []mention{m}, false
 	case function == "clickhouse": // a dictionary's source: KEY value pairs
 		for n := i + 2; n < t.closer(i+1); n++ {
 			if t.at(n - 1).Is("TABLE") {
 				all = append(all, mention{at: n, database: anyName, name: t.value(n)})
 			}
 		}
-		return all, true
+		return all, false
 	}
 	database := anyName
 	for n := places.from; n < min(places.to, len(args)); n++ {
@@ -170,7 +185,7 @@ func (t *tokens) namesInCall(i int, name func(int) string) (all []mention, takes
 			all = append(all, mention{at: arg.from, database: database, name: text})
 		}
 	}
-	return all, true
+	return all, aliased
 }
 
 // plainName returns the name at i, unless it is that of a function, a parameter or an alias being defined.

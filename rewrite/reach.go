@@ -15,6 +15,7 @@ func (a *analysis) checkReach() error {
 		return nil
 	}
 	verb := a.at(0)
+	a.functions = a.Snapshot.functions
 	// These read no rows, unless a condition in them does.
 	describes := verb.IsAny("SHOW", "DESCRIBE", "DESC", "EXISTS", "DROP", "DETACH", "USE", "GRANT", "REVOKE") && !a.has("(", "WHERE", "PARALLEL")
 	reached, query, redefines := map[string]bool{}, len(a.list), false

@@ -40,6 +40,7 @@ func snapshot(inline bool) *Snapshot {
 		{"other", "far", "View", "CREATE VIEW other.far AS SELECT n FROM other.near"},
 		{"other", "near", "Distributed", "CREATE TABLE other.near (n Int8) ENGINE = Distributed('main', 'db', 'orders', rand())"},
 		{"db", "lookup", "Dictionary", "CREATE DICTIONARY db.lookup (n Int8) PRIMARY KEY n SOURCE(CLICKHOUSE(QUERY 'SELECT n FROM db.orders'))"},
+		{"", "same", "Function", "CREATE FUNCTION same AS x -> x"},
 		{"db", "daily", "Log", "CREATE TABLE db.daily (orders Int8) ENGINE = Log"},
 	}, map[string]credentials.Use{"sluice_stored_0123456789": {Credential: "lake", Form: credentials.Objects, Location: "https://store/bkt/in/a"}}, inline)
 }
@@ -122,8 +123,8 @@ func cases(t testing.TB, visit func(options, text string) string) {
 func TestPlans(t *testing.T) { cases(t, outcome) }
 
 func TestSlowStatementsAreRefused(t *testing.T) {
-	for _, text := range []string{"SELECT 1" + strings.Repeat(", password", 20000), "SELECT 1" + strings.Repeat(",1", maxTokens)} {
-		plan := Statement(request("", text))
+	for _, text := range []string{"DO 1" + strings.Repeat(", password", 20000), "KILL 1" + strings.Repeat(",1", maxTokens)} {
+		plan := Statement(request("mariadb", text))
 		require.Equal(t, TooLarge, plan.Refusal.Cause)
 	}
 	plan := Statement(request("stored", "SELECT 0"+strings.Repeat(" UNION ALL SELECT n FROM s3('s3://bkt/in/a', 'CSV') WHERE n IN (SELECT n FROM orders)", 1000)))

@@ -32,7 +32,8 @@ func (d Definition) Holds(collection string, use credentials.Use, inline bool) b
 // A Snapshot says which of a backend's definitions lead to Sluice's keys,
 // directly or through others. It does not change once made.
 type Snapshot struct {
-	uses map[string]credentials.Use
+	uses      map[string]credentials.Use
+	functions map[string]bool
 	// guards is keyed by table, and then by database. A function's is under anyName.
 	guards map[string]map[string]*guard
 }
@@ -58,7 +59,7 @@ const (
 // NewSnapshot follows the uses, keyed by collection, through the definitions.
 // It returns nil if there is nothing to guard.
 func NewSnapshot(definitions []Definition, uses map[string]credentials.Use, inline bool) *Snapshot {
-	s := &Snapshot{uses: uses, guards: map[string]map[string]*guard{}}
+	s := &Snapshot{uses: uses, functions: map[string]bool{}, guards: map[string]map[string]*guard{}}
 	if inline {
 		s.withholdSystemTables()
 	}
@@ -66,6 +67,9 @@ func NewSnapshot(definitions []Definition, uses map[string]credentials.Use, inli
 	for _, d := range definitions {
 		if d.Name == "" {
 			continue
+		}
+		if d.Database == "" {
+			s.functions[d.Name] = true
 		}
 		l := d.link()
 		for collection, use := range uses {
@@ -112,8 +116,8 @@ func (d Definition) link() (l link) {
 		}
 		return l
 	}
-	// The backend has put a database before every table's name.
-	all = slices.DeleteFunc(all, func(m mention) bool { return m.database == "" })
+	// The backend has put a database before every table's name, though not in merge().
+	all = slices.DeleteFunc(all, func(m mention) bool { return m.database == "" && m.name != anyName })
 	if d.Engine != "MaterializedView" {
 		l.sources = slices.Concat(all, hiddenMentions(t.sqlInStrings(t.stringAt)))
 		return l

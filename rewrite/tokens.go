@@ -10,7 +10,7 @@ import (
 const maxTokens = 2 << 20
 
 // An analysis may look at each token this many times, and a million times more.
-// Real statements take under a tenth of that; one built to be slow is refused.
+// That is far above real use, and keeps a statement built to be slow to linear time.
 const (
 	looksPerToken = 1000
 	spareLooks    = 1 << 20
@@ -40,6 +40,8 @@ type tokens struct {
 	// stray records a closing bracket that had nothing to close.
 	stray bool
 	looks int
+	// functions are the names of the backend's SQL functions.
+	functions map[string]bool
 }
 
 type token struct {

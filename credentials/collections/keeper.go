@@ -136,7 +136,7 @@ func (k *Keeper) create(ctx context.Context, node *backend.Node, name string, c 
 
 func drop(ctx context.Context, node *backend.Node, name string) error {
 	// The server's record of users goes stale: it keeps temporary and replaced tables.
-	_, err := node.Query(ctx, "DROP NAMED COLLECTION IF EXISTS "+name, clickhouse.Setting{Name: "check_named_collection_dependencies", Value: "0"})
+	_, err := node.Query(ctx, "DROP NAMED COLLECTION IF EXISTS "+name, clickhouse.Integer("check_named_collection_dependencies", 0))
 	return err
 }
 

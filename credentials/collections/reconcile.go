@@ -26,7 +26,9 @@ var errBusy = errors.New("the tables are in use")
 // reconciler returns the job that brings the nodes into line with the catalog and the current keys.
 func (k *Keeper) reconciler() func(context.Context) error {
 	var due, notBefore time.Time
+	announce := k.announcer()
 	return func(ctx context.Context) error {
+		defer announce(ctx)
 		last, now := k.survey.Load(), time.Now()
 		stale := last == nil || last.changes != k.changes.Load() || last.started.After(due.Add(-surveyInterval)) || now.After(due)
 		if now.Before(notBefore) || !stale && len(k.behind(ctx)) == 0 {
@@ -40,6 +42,27 @@ func (k *Keeper) reconciler() func(context.Context) error {
 			return nil
 		}
 		return err
+	}
+}
+
+// announcer returns the job that logs when a credential's old keys can be revoked.
+func (k *Keeper) announcer() func(context.Context) {
+	announced := map[string][]string{}
+	return func(ctx context.Context) {
+		for _, c := range k.grants {
+			if c.Secret == nil || k.backend.InlineKeys {
+				continue
+			}
+			secret, err := k.store.Secret(ctx, c.Secret)
+			last, seen := announced[c.Name]
+			if keys := secret.Sensitive(); err == nil && !slices.Equal(keys, last) {
+				if k.behind(ctx)[c.Name] {
+					announced[c.Name] = last // so that it counts as seen
+				} else if announced[c.Name] = keys; seen {
+					k.log.Info("new keys are in use", "credential", c.Name)
+				}
+			}
+		}
 	}
 }
 
@@ -63,15 +86,9 @@ func (k *Keeper) reconcile(ctx context.Context) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	errs, before := []error{unfinished}, k.behind(ctx)
+	errs := []error{unfinished}
 	for _, s := range k.allStored() {
 		errs = append(errs, k.tend(ctx, s, v, unfinished == nil))
-	}
-	after := k.behind(ctx)
-	for credential := range before {
-		if !after[credential] { // the sign that the old keys can be revoked
-			k.log.Info("new keys are in use", "credential", credential)
-		}
 	}
 	return v, errors.Join(errs...)
 }

@@ -1,6 +1,7 @@
 package clickhouse
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -54,6 +55,12 @@ func (c *Conn) RelayReply(client io.Writer, compressed bool, redact func([]byte)
 			return err
 		}
 	}
+}
+
+// MayEndReply guesses, without walking them, whether some bytes from a server are the last of a reply.
+func MayEndReply(run []byte) bool {
+	last := run[len(run)-1]
+	return last == serverEndOfStream || last == serverPong || last == 0 && bytes.Contains(run[max(0, len(run)-16<<10):], []byte("DB::"))
 }
 
 func (c *Conn) skipReplyPacket(d *decoder, code uint64, compressed bool) {

@@ -10,8 +10,13 @@ import (
 type Setting struct {
 	Name, Value string
 	flags       uint64
-	// numeric says that an old client sent Value as an integer.
+	// numeric says that old revisions carry Value as an integer.
 	numeric bool
+}
+
+// Integer returns a setting of a query of Sluice's own.
+func Integer(name string, value int) Setting {
+	return Setting{Name: name, Value: strconv.Itoa(value), numeric: true}
 }
 
 // An Encoding is how a client from before 2020 sends a setting's value. The
@@ -96,7 +101,7 @@ func (e *encoder) settings(list []Setting, revision Revision) {
 		if e.text(s.Name); revision >= settingsAsStrings {
 			e.varint(s.flags)
 		}
-		if s.numeric {
+		if s.numeric && revision < settingsAsStrings {
 			n, _ := strconv.ParseUint(s.Value, 10, 64)
 			e.varint(n)
 		} else {
