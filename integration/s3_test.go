@@ -93,6 +93,9 @@ func TestEveryFormOfS3(t *testing.T) {
 			r := l.post(t, "param_none=&param_url="+url.QueryEscape(object("in/forms/a.csv")), fill("SELECT sum(toInt8(c1)) FROM "+source))
 			require.Equal(t, "3\n", r.body, source)
 		}
+		for _, format := range []string{"'NoSuchFormat'", "'CSV', 'c1 NoSuchType'"} {
+			require.Contains(t, l.post(t, "", fill("SELECT * FROM s3($A, "+format+")")).body, "NoSuch")
+		}
 		require.Equal(t, "c1\tNullable(Int64)\n", strings.ReplaceAll(l.run(t, fill("DESCRIBE TABLE s3($A)")), "\t\t\t\t\t", ""))
 		// The store answered, so the keys were there.
 		require.Contains(t, l.post(t, "", fill("SELECT * FROM icebergS3Cluster('main', '$DIR')")).body, "metadata file for Iceberg table")

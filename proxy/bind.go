@@ -100,7 +100,7 @@ func (s *session) fill(ctx context.Context, in rewrite.Injection, b *binding) (s
 	case in.Stored:
 		loan, err = s.keeper.Keep(ctx, in.Use)
 	case !s.InlineKeys:
-		loan, err = s.keeper.Lend(ctx, in.Use)
+		loan, err = s.keeper.Lend(ctx, in.Use, in.Options)
 	}
 	if loan.Release != nil {
 		b.releases = append(b.releases, loan.Release)

@@ -15,7 +15,11 @@ func (p *Plan) Describe(r *Request) string {
 	}
 	var fills, notes []string
 	for _, in := range p.Injections {
-		fills = append(fills, "<"+cmp.Or(in.Use.Credential, "kafka")+">")
+		fill := "<" + cmp.Or(in.Use.Credential, "kafka")
+		for _, option := range in.Options {
+			fill += ", " + option.Name + " = " + sqltext.ClickHouse.Quote(option.Value)
+		}
+		fills = append(fills, fill+">")
 		note := "offset reset: " + in.Use.OffsetReset
 		if in.Use.Credential != "" {
 			note = fmt.Sprintf("keys: %s, to %s %s", in.Use.Credential, in.Access, in.Use.Location)

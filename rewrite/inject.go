@@ -186,7 +186,7 @@ func (a *analysis) dropArgument(s span) {
 // nameArguments turns arguments by position into the named ones that follow a collection.
 func (a *analysis) nameArguments(call int, args []span, names []string) error {
 	if len(args) > len(names) {
-		return Refusef(Invalid, "%s() has too many arguments; after the keys it takes %s", a.value(call), strings.Join(names, ", "))
+		return Refusef(Invalid, "%s() has too many arguments", a.value(call))
 	}
 	for n, arg := range args {
 		edit := a.replace(arg, "")

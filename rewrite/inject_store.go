@@ -135,17 +135,27 @@ func (a *analysis) injectStore(i int, s signature, r role) error {
 	} else if err := a.guardPartitions(i, in, r); err != nil {
 		return err
 	}
-	a.addInjection(in, c.url)
 	for _, key := range c.keys {
 		a.dropArgument(key)
 	}
-	switch {
-	case a.InlineKeys:
-		return nil
-	case r == asFunction && !slices.ContainsFunc(c.named, func(arg span) bool { return a.value(arg.from) == "structure" }):
-		return a.nameArguments(i, c.options, functionOptions)
+	names := engineOptions
+	if r == asFunction && !slices.ContainsFunc(c.named, func(arg span) bool { return a.value(arg.from) == "structure" }) {
+		names = functionOptions
 	}
-	return a.nameArguments(i, c.options, engineOptions)
+	// ClickHouse evaluates each named argument as an expression, which adds 5% to
+	// a small query. In a collection that serves only this call they cost nothing.
+	for !a.InlineKeys && !in.Stored && len(c.options) > 0 && len(in.Options) < len(names) {
+		value, ok := a.literal(c.options[0])
+		if !ok {
+			break
+		}
+		a.dropArgument(c.options[0])
+		in.Options, c.options = append(in.Options, credentials.Setting{Name: names[len(in.Options)], Value: value}), c.options[1:]
+	}
+	if a.addInjection(in, c.url); a.InlineKeys {
+		return nil
+	}
+	return a.nameArguments(i, c.options, names[len(in.Options):])
 }
 
 // engineWrites reports whether a table changes its location without any INSERT:

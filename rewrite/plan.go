@@ -61,6 +61,8 @@ type Injection struct {
 	Access   credentials.Access
 	// Stored means that the backend keeps the statement's text, so the keys must last.
 	Stored bool
+	// Options are arguments that go into the collection with the keys.
+	Options []credentials.Setting
 
 	// before and after are the punctuation that its place lacks.
 	before, after string

@@ -40,10 +40,13 @@ func newCallName(now time.Time) string {
 
 // Lend returns a call collection for a use. It is on every node that is up,
 // because a distributed query takes its text, and so the name, to any of them.
-func (k *Keeper) Lend(ctx context.Context, use credentials.Use) (Loan, error) {
+func (k *Keeper) Lend(ctx context.Context, use credentials.Use, options []credentials.Setting) (Loan, error) {
 	content, err := k.contentOf(ctx, use)
 	if err != nil {
 		return Loan{}, err
+	}
+	if len(options) > 0 {
+		content.all += ", " + assignments(options, "OVERRIDABLE") // a node overrides them for the others
 	}
 	k.mu.Lock()
 	c := k.calls[content.all]

@@ -109,13 +109,15 @@ func (k *Keeper) contentOf(ctx context.Context, use credentials.Use) (content, e
 		}
 	}
 	place, keys, err := use.Settings(c, secret)
-	return content{assignments(append(place, keys...)), assignments(keys), secret.Sensitive()}, err
+	return content{assignments(append(place, keys...), fixed), assignments(keys, fixed), secret.Sensitive()}, err
 }
 
-func assignments(settings []credentials.Setting) string {
+const fixed = "NOT OVERRIDABLE"
+
+func assignments(settings []credentials.Setting, flag string) string {
 	list := make([]string, len(settings))
 	for i, s := range settings {
-		list[i] = sqltext.ClickHouse.QuoteName(s.Name) + " = " + sqltext.ClickHouse.Quote(s.Value) + " NOT OVERRIDABLE"
+		list[i] = sqltext.ClickHouse.QuoteName(s.Name) + " = " + sqltext.ClickHouse.Quote(s.Value) + " " + flag
 	}
 	return strings.Join(list, ", ")
 }
@@ -171,7 +173,7 @@ func tolerate(errs []error) error {
 func (k *Keeper) Check(ctx context.Context) error {
 	name := newCallName(time.Now())
 	return errors.Join(append(onEach(k.backend.Nodes, func(_ int, node *backend.Node) error {
-		if err := k.create(ctx, node, name, content{all: assignments([]credentials.Setting{{Name: "url"}})}); err != nil {
+		if err := k.create(ctx, node, name, content{all: assignments([]credentials.Setting{{Name: "url"}}, fixed)}); err != nil {
 			return err
 		}
 		return drop(ctx, node, name)
