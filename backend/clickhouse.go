@@ -3,7 +3,6 @@ package backend
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -97,7 +96,7 @@ func (n *Node) Query(ctx context.Context, sql string, settings ...clickhouse.Set
 		} else if c.Close(); reused && ctx.Err() == nil {
 			continue // the server may have closed it while it idled
 		} else {
-			err = fmt.Errorf("backend %s %w: %s: %w", n.backend.Name, ErrUnreachable, n.Address, err)
+			err = n.backend.unreachable(n.Address + ": " + err.Error())
 		}
 		if err != nil {
 			return nil, err

@@ -77,7 +77,12 @@ func (b *Backend) dial(ctx context.Context, addresses []string, greet func(conn 
 		}
 		failures = append(failures, err.Error())
 	}
-	return fmt.Errorf("backend %s %w: %s", b.Name, ErrUnreachable, strings.Join(failures, "; "))
+	return b.unreachable(strings.Join(failures, "; "))
+}
+
+// unreachable takes its cause as text: wrapped, a broken connection would pass for a client's leaving.
+func (b *Backend) unreachable(cause string) error {
+	return fmt.Errorf("backend %s %w: %s", b.Name, ErrUnreachable, cause)
 }
 
 func (b *Backend) startTLS(conn *wire.Conn, address string) error {

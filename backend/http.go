@@ -42,7 +42,7 @@ func (b *Backend) QueryHTTP(ctx context.Context, address string, account credent
 	request.SetBasicAuth(account.Username, account.Password)
 	response, err := (&http.Transport{TLSClientConfig: b.tls, DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {
-		return "", fmt.Errorf("backend %s %w: %w", b.Name, ErrUnreachable, err)
+		return "", b.unreachable(err.Error())
 	}
 	defer response.Body.Close()
 	output, err := io.ReadAll(io.LimitReader(response.Body, 64<<10))

@@ -172,7 +172,7 @@ func explain(err error) error {
 		return fmt.Errorf("the answer from Vault was %d: %s", reply.StatusCode, strings.Join(strings.Fields(strings.Join(reply.Errors, "; ")), " "))
 	}
 	if err != nil && !errors.Is(err, errWithdrawn) {
-		return fmt.Errorf("cannot reach Vault: %w", err)
+		return errors.New("cannot reach Vault: " + err.Error())
 	}
 	return err
 }

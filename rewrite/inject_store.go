@@ -2,12 +2,10 @@ package rewrite
 
 import (
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 
 	"sluice/credentials"
-	"sluice/sqltext"
 )
 
 // A storeCall is the arguments of a member of the S3 family, by meaning.
@@ -135,8 +133,22 @@ func (a *analysis) injectStore(i int, s signature, r role) error {
 	} else if err := a.guardPartitions(i, in, r); err != nil {
 		return err
 	}
+	return a.placeStore(i, c, in, r)
+}
+
+// placeStore puts the injection in the place of the URL and keys, and fits the other arguments to it.
+func (a *analysis) placeStore(i int, c storeCall, in Injection, r role) error {
 	for _, key := range c.keys {
 		a.dropArgument(key)
+	}
+	// After inline keys, ClickHouse would send a misspelt format to the store as a token.
+	if a.InlineKeys && len(c.options) > 0 {
+		format, given := a.word(c.options[0])
+		if known, err := a.isFormat(format); err != nil {
+			return err
+		} else if given && !known {
+			return Refusef(Invalid, "the backend has no format %s", format)
+		}
 	}
 	names := engineOptions
 	if r == asFunction && !slices.ContainsFunc(c.named, func(arg span) bool { return a.value(arg.from) == "structure" }) {
@@ -164,42 +176,4 @@ func (a *analysis) engineWrites(i int, s signature) bool {
 	return s.lake && a.find(0, "(") < i || slices.ContainsFunc(a.settings(a.find(i, "SETTINGS")), func(setting span) bool {
 		return strings.Contains(a.value(setting.from), "after_processing") && a.value(setting.from+2) != "keep"
 	})
-}
-
-const partitionMarker = "{_partition_id}"
-
-// guardPartitions makes the backend refuse a row whose partition would lead out
-// of the grant. ClickHouse puts the value in the object's name as it is, and a
-// store that runs on a file system resolves the .. in ../x.
-func (a *analysis) guardPartitions(call int, in Injection, r role) error {
-	if r == asFunction && in.Access == credentials.Read && !in.Stored {
-		return nil
-	}
-	by := a.find(a.after(call+1), "PARTITION", "SELECT", "WITH", "AS", "VALUES", "FORMAT") + 1
-	if a.parent(call) >= 0 || !a.match(by-1, "PARTITION", "BY") {
-		return nil
-	}
-	key := span{by + 1, a.after(by + 1)}
-	for key.to < len(a.list) && !a.endsPartitionKey(key.to) {
-		key.to = a.after(key.to)
-	}
-	name, _ := url.PathUnescape(in.Use.Location)
-	if !strings.Contains(name, partitionMarker) || key.to > len(a.list) {
-		return fmt.Errorf("user %s may not write %s in partitions that Sluice cannot keep inside the grant; put %s in the name, as in dt=%[3]s/data.csv",
-			a.User.Name, in.Use.Location, partitionMarker)
-	}
-	_, name, _ = strings.Cut(name, "://")
-	quote, value := sqltext.ClickHouse.Quote, "toString("+a.source(key)+")"
-	a.plan.Edits = append(a.plan.Edits, a.replace(key, fmt.Sprintf(
-		"substring(%s, 1 + throwIf(match(replaceAll(materialize(%s), %s, %[1]s), '/[.]{1,2}(/|$)'), 'Sluice: a partition value would lead out of the granted location'))",
-		value, quote(name), quote(partitionMarker))))
-	return nil
-}
-
-func (t *tokens) endsPartitionKey(i int) bool {
-	if !t.endsOperand(i - 1) {
-		return false
-	}
-	return t.keyword(i, "SELECT", "WITH", "FROM", "AS", "VALUES", "FORMAT", "SETTINGS", "COMMENT", "ORDER", "PRIMARY", "TTL", "EMPTY", ";") ||
-		t.at(i).Is("(") && (!t.at(i-1).IsName() || t.at(i+1).IsAny("SELECT", "WITH"))
 }

@@ -49,7 +49,7 @@ func (r *Reader) Buffered() []byte { return r.buf[r.r:r.w] }
 // grows only as bytes arrive, so a false length in a header costs nothing.
 func (r *Reader) Peek(n int) ([]byte, error) {
 	for r.w-r.r < n {
-		if err := r.fill(); err != nil {
+		if err := r.fill(n); err != nil {
 			if errors.Is(err, io.EOF) && r.w > r.r {
 				err = io.ErrUnexpectedEOF
 			}
@@ -74,7 +74,7 @@ func (r *Reader) Skip(n uint64) error {
 	for n > uint64(r.w-r.r) {
 		n -= uint64(r.w - r.r)
 		r.r = r.w
-		if err := r.fill(); errors.Is(err, io.EOF) {
+		if err := r.fill(1); errors.Is(err, io.EOF) {
 			return io.ErrUnexpectedEOF
 		} else if err != nil {
 			return err
@@ -129,16 +129,18 @@ func (r *Reader) flush() error {
 	return err
 }
 
-// fill reads once from the source.
-func (r *Reader) fill() error {
+// fill reads once from the source, towards want unread bytes.
+func (r *Reader) fill(want int) error {
 	if err := r.flush(); err != nil {
 		return err
 	}
 	switch unread := r.w - r.r; {
 	case r.crowded && len(r.buf) < bulkSize, unread == 0 && len(r.buf) > bulkSize:
 		r.moveTo(bulkBuffers.Get().(*[bulkSize]byte)[:])
-	case unread == len(r.buf):
-		r.moveTo(make([]byte, 2*len(r.buf)))
+	case unread == len(r.buf) && want <= 16*unread:
+		r.moveTo(make([]byte, max(want, 2*unread)))
+	case unread == len(r.buf): // few, long steps leave little garbage
+		r.moveTo(make([]byte, 8*unread))
 	case r.r > 0:
 		r.moveTo(r.buf)
 	}
