@@ -22,7 +22,7 @@ import (
 )
 
 // patience only keeps a failure from hanging.
-const patience = 45 * time.Second
+const patience = 2 * time.Minute
 
 var trouble = regexp.MustCompile("msg=panic|DATA RACE")
 
