@@ -18,7 +18,7 @@ import (
 // A binding is a ClickHouse statement with its keys in place, and all that is held while it runs.
 type binding struct {
 	sql, id string
-	// redactor is nil if no secret is in use.
+	// redactor is nil unless watched is set.
 	redactor *credentials.Redactor
 	// watched means that the reply must be read: to redact it, or to know when it ends.
 	watched  bool
@@ -127,10 +127,9 @@ func (s *session) secretOf(ctx context.Context, credential string) (credentials.
 // checkSyntax has the backend parse a statement with stand-ins for its inline
 // keys. One that does not parse is logged and quoted with nothing masked.
 func (s *session) checkSyntax(ctx context.Context, plan *rewrite.Plan) error {
-	const syntaxError = 62
 	fails := func(sql string) (*clickhouse.Exception, error) {
 		_, err := s.Query(ctx, "EXPLAIN AST "+sql, clickhouse.Integer("max_query_size", len(sql)+1<<10))
-		if x, ok := errors.AsType[*clickhouse.Exception](err); ok && x.Code == syntaxError {
+		if x, ok := errors.AsType[*clickhouse.Exception](err); ok && x.Code == clickhouse.SyntaxError {
 			return x, nil
 		} else if ok {
 			return nil, nil // it parsed, but lacks a parameter or a right of the user's

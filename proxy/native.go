@@ -60,7 +60,6 @@ func serveNative(ctx context.Context, c *client) error {
 }
 
 func (n *nativeSession) logIn(ctx context.Context) error {
-	const authenticationFailed, unknownUser, wrongPassword = 516, 192, 193
 	t := n.conn.listener.target
 	hello, err := n.client.ReadHello()
 	if err != nil {
@@ -73,7 +72,7 @@ func (n *nativeSession) logIn(ctx context.Context) error {
 		return err
 	}
 	n.server, err = t.DialNative(ctx, t.Addresses, hello, n.account)
-	if x, ok := errors.AsType[*clickhouse.Exception](err); ok && (x.Code == authenticationFailed || x.Code == unknownUser || x.Code == wrongPassword) {
+	if x, ok := clickhouse.ExceptionOf(err, clickhouse.AuthenticationFailed, clickhouse.UnknownUser, clickhouse.WrongPassword); ok {
 		return n.accountRefused(x.Message)
 	} else if err != nil {
 		return err

@@ -81,9 +81,8 @@ func (k *Keeper) attach(ctx context.Context, node *backend.Node, reload catalog.
 
 // isGone reports whether an error says that the table or database does not exist.
 func isGone(err error) bool {
-	const unknownTable, unknownDatabase, noDefinition = 60, 81, 390
-	x, ok := errors.AsType[*clickhouse.Exception](err)
-	return ok && slices.Contains([]int32{unknownTable, unknownDatabase, noDefinition}, x.Code)
+	_, gone := clickhouse.ExceptionOf(err, clickhouse.UnknownTable, clickhouse.UnknownDatabase, clickhouse.NoDefinition)
+	return gone
 }
 
 // finishReloads attaches what a failure, or the death of a gateway, left detached.

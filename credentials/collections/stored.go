@@ -3,7 +3,6 @@ package collections
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -107,10 +106,9 @@ func (k *Keeper) save(ctx context.Context, s *stored, detached string) error {
 // checkSight makes sure that Sluice will see the definitions that use a collection.
 // If it did not, it would neither guard them nor keep their collection.
 func (k *Keeper) checkSight(ctx context.Context) error {
-	const syntaxError = 62 // before 24.12 there is no way to ask
 	rows, err := k.backend.Query(ctx, "CHECK GRANT SHOW TABLES ON *.*")
-	if x, ok := errors.AsType[*clickhouse.Exception](err); ok && x.Code == syntaxError {
-		return nil
+	if _, old := clickhouse.ExceptionOf(err, clickhouse.SyntaxError); old {
+		return nil // before 24.12 there is no way to ask
 	}
 	if err == nil && (len(rows) == 0 || rows[0][0] != "1") {
 		return fmt.Errorf("the account of Sluice on backend %s needs SHOW TABLES ON *.*, to follow the definitions that use its keys", k.backend.Name)

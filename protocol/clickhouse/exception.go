@@ -2,6 +2,8 @@ package clickhouse
 
 import (
 	"encoding/binary"
+	"errors"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -13,6 +15,23 @@ type Exception struct {
 }
 
 func (e *Exception) Error() string { return e.Message + " (code " + strconv.Itoa(int(e.Code)) + ")" }
+
+// The codes of the exceptions that Sluice acts on.
+const (
+	UnknownTable         = 60
+	SyntaxError          = 62
+	UnknownDatabase      = 81
+	UnknownUser          = 192
+	WrongPassword        = 193
+	NoDefinition         = 390
+	AuthenticationFailed = 516
+)
+
+// ExceptionOf returns the exception in err, and whether there is one with one of the codes.
+func ExceptionOf(err error, codes ...int32) (*Exception, bool) {
+	x, ok := errors.AsType[*Exception](err)
+	return x, ok && slices.Contains(codes, x.Code)
+}
 
 // WriteException sends e.
 func (c *Conn) WriteException(x *Exception) error {

@@ -92,15 +92,6 @@ func (r *Reader) Drain() error {
 	return nil
 }
 
-// ReadByte implements io.ByteReader.
-func (r *Reader) ReadByte() (byte, error) {
-	b, err := r.Next(1)
-	if err != nil {
-		return 0, err
-	}
-	return b[0], nil
-}
-
 // Read implements io.Reader.
 func (r *Reader) Read(p []byte) (int, error) {
 	if _, err := r.Peek(1); err != nil {
