@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 
 	_ "modernc.org/sqlite" // the driver
 )
@@ -22,10 +23,14 @@ var migrations = [][]string{{
 		offset_reset VARCHAR(16) NOT NULL, detached TEXT NOT NULL, PRIMARY KEY (backend, name))`,
 	`CREATE TABLE reloads (
 		backend VARCHAR(255) NOT NULL, node VARCHAR(255) NOT NULL, table_name VARCHAR(1024) NOT NULL)`,
-}}
+}, slices.Concat(revisionSchema, externalSchema, policySchema)}
 
 // A Catalog is safe for concurrent use.
-type Catalog struct{ db *sql.DB }
+type Catalog struct {
+	db *sql.DB
+	// changes counts this process's changes to topics.
+	changes atomic.Int64
+}
 
 // Create makes an empty catalog, and fails with os.ErrExist if the file is there.
 func Create(ctx context.Context, path string) error {
@@ -74,7 +79,7 @@ func connect(path string) (*Catalog, error) {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1)
-	return &Catalog{db}, nil
+	return &Catalog{db: db}, nil
 }
 
 // migrate applies the missing steps, all or none.
@@ -112,9 +117,30 @@ func (c *Catalog) Ping(ctx context.Context) error {
 // Close releases the file.
 func (c *Catalog) Close() error { return c.db.Close() }
 
+// update runs do in a transaction. Those of all gateways take turns, so do sees the effects of each earlier one.
+func (c *Catalog) update(ctx context.Context, do func(*sql.Tx) error) error {
+	tx, err := c.db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }() // does nothing after Commit
+	if _, err := tx.ExecContext(ctx, `UPDATE format SET version = version`); err != nil {
+		return err
+	}
+	if err := do(tx); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// A querier is the database or a transaction.
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
 // list runs a query, and scans each row into the fields that columns picks.
-func list[T any](ctx context.Context, c *Catalog, columns func(*T) []any, query, backend string) ([]T, error) {
-	rows, err := c.db.QueryContext(ctx, query, backend)
+func list[T any](ctx context.Context, q querier, columns func(*T) []any, query string, args ...any) ([]T, error) {
+	rows, err := q.QueryContext(ctx, query, args...)
 	if err != nil {
 		return nil, err
 	}

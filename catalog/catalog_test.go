@@ -19,7 +19,7 @@ func TestMigrationKeepsWhatIsStored(t *testing.T) {
 	require.NoError(t, c.PutCollection(ctx, "events", stored[0]))
 
 	next := append(slices.Clone(migrations), []string{`ALTER TABLE collections ADD COLUMN note TEXT`})
-	require.ErrorContains(t, c.migrate(ctx, append(slices.Clone(next), []string{`NONSENSE`})), "migrating from format 1")
+	require.ErrorContains(t, c.migrate(ctx, append(slices.Clone(next), []string{`NONSENSE`})), "migrating from format 2")
 	require.NoError(t, c.migrate(ctx, next), "the failed attempt left nothing behind")
 	got, err := c.Collections(ctx, "events")
 	require.NoError(t, err)
@@ -27,7 +27,7 @@ func TestMigrationKeepsWhatIsStored(t *testing.T) {
 	require.NoError(t, c.Close())
 
 	_, err = Open(ctx, path)
-	require.ErrorContains(t, err, "it has format 2, and this Sluice reads up to 1")
+	require.ErrorContains(t, err, "it has format 3, and this Sluice reads up to 2")
 }
 
 func TestOpenTakesNoOtherFileForACatalog(t *testing.T) {

@@ -12,7 +12,7 @@ type Collection struct {
 
 // Collections lists those of a backend.
 func (c *Catalog) Collections(ctx context.Context, backend string) ([]Collection, error) {
-	return list(ctx, c, func(k *Collection) []any {
+	return list(ctx, c.db, func(k *Collection) []any {
 		return []any{&k.Name, &k.Credential, &k.Form, &k.Location, &k.Group, &k.OffsetReset, &k.Detached}
 	}, `SELECT name, credential, form, location, consumer_group, offset_reset, detached FROM collections WHERE backend = ?`, backend)
 }
@@ -38,7 +38,7 @@ type Reload struct {
 
 // Reloads lists those of a backend that have not been finished.
 func (c *Catalog) Reloads(ctx context.Context, backend string) ([]Reload, error) {
-	return list(ctx, c, func(r *Reload) []any { return []any{&r.Node, &r.Table} },
+	return list(ctx, c.db, func(r *Reload) []any { return []any{&r.Node, &r.Table} },
 		`SELECT node, table_name FROM reloads WHERE backend = ?`, backend)
 }
 

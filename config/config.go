@@ -143,12 +143,25 @@ type Limits struct {
 	LoginTime     time.Duration `yaml:"login_time"`
 	StatementSize Size          `yaml:"statement_size"`
 	UploadSize    Size          `yaml:"upload_size"`
+	// Nesting caps the brackets and views that a statement on a protected table may lie within.
+	Nesting int `yaml:"nesting"`
+	// RowSize caps a row that Sluice reads or writes itself.
+	RowSize Size `yaml:"row_size"`
+	// OpenPartitions caps the partitions that one statement writes.
+	OpenPartitions int `yaml:"open_partitions"`
+	// Transfers caps those that run at once.
+	Transfers int `yaml:"transfers"`
+	// TemporarySize caps the data of an external table that is copied for one query.
+	TemporarySize Size `yaml:"temporary_size"`
+	// ReaderWait is how long an overwrite waits for readers of the old data.
+	ReaderWait time.Duration `yaml:"reader_wait"`
 }
 
 func defaults() *Config {
 	return &Config{
 		Catalog: "sluice.db",
 		Vault:   Vault{Refresh: 10 * time.Second},
-		Limits:  Limits{Connections: 10000, LoginTime: 5 * time.Second, StatementSize: 64 << 20, UploadSize: 1 << 30},
+		Limits: Limits{Connections: 10000, LoginTime: 5 * time.Second, StatementSize: 64 << 20, UploadSize: 1 << 30,
+			Nesting: 200, RowSize: 64 << 20, OpenPartitions: 10000, Transfers: 32, TemporarySize: 4 << 30, ReaderWait: time.Minute},
 	}
 }

@@ -174,7 +174,6 @@ func (v *validator) backend(place string, b *Backend) {
 	}
 	v.onlyFor(place, ClickHouse, b.Type, map[string]bool{
 		"http_addresses": b.HTTPAddresses != nil, "cluster": b.Cluster != "", "inline_keys": b.InlineKeys})
-	v.unused(place+".cluster", b.Cluster != "", "there are no transfers to spread")
 	v.require(place+".account", b.Account != nil)
 	v.fields(place+".account", b.Account, []string{"username"}, "password")
 	for name, account := range b.Accounts {

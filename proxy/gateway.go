@@ -34,6 +34,8 @@ type target struct {
 	owners    owners
 	formats   cached
 	encodings cached
+	policies  policyKeeping
+	external  externalKeeping
 }
 
 // Open opens the catalog and contacts nothing else. Secrets are kept fresh until ctx ends.
@@ -52,6 +54,8 @@ func Open(ctx context.Context, c *config.Config, log *slog.Logger) (*Gateway, er
 		if err != nil {
 			return nil, errors.Join(err, cat.Close())
 		}
+		t.openPolicies()
+		t.openExternal()
 		g.targets[name] = t
 	}
 	return g, nil

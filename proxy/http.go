@@ -31,6 +31,8 @@ type exchange struct {
 	*session
 	request *chhttp.Request
 	started time.Time
+	// done is the outcome of Sluice's own work for it.
+	done outcome
 }
 
 // errLast ends a connection whose last reply has been sent.

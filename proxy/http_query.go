@@ -47,8 +47,8 @@ func (e *exchange) query(ctx context.Context) error {
 		return e.refuse(err)
 	}
 	b, err := e.bindRequest(ctx, &plan)
-	if err != nil {
-		return e.refuse(err)
+	if b == nil {
+		return e.finish(err)
 	}
 	user, password := e.account.Username, e.account.Password
 	switch {
@@ -77,8 +77,14 @@ func newRequest(params chhttp.Params) *rewrite.Request {
 	return r
 }
 
+// bindRequest returns no binding and no error if Sluice has done all that the request asks.
 func (e *exchange) bindRequest(ctx context.Context, plan *rewrite.Plan) (*binding, error) {
 	r := e.request
+	if plan.Works() {
+		if _, whole, err := e.workFor(ctx, plan); err != nil || whole {
+			return nil, err
+		}
+	}
 	b, err := e.bind(ctx, plan, cmp.Or(r.Params.Get("query_id"), r.Header.Get("X-ClickHouse-Query-Id")))
 	if err == nil {
 		r.Params.Set("query_id", b.id)
@@ -105,8 +111,8 @@ func (e *exchange) queryForm(ctx context.Context, form *chhttp.Form) error {
 		return e.refuse(err)
 	}
 	b, err := e.bindRequest(ctx, &plan)
-	if err != nil {
-		return e.refuse(err)
+	if b == nil {
+		return e.finish(err)
 	}
 	form.Fields.Set("query", b.sql+plan.Rest)
 	write := form.Encode(r)

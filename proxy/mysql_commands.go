@@ -16,6 +16,13 @@ import (
 	"sluice/sqltext"
 )
 
+// commandState is what a session keeps between commands.
+type commandState struct {
+	// preparedChange means that a prepared statement may change the session's state.
+	preparedChange bool
+	request        rewrite.Request
+}
+
 // run serves commands until either side ends.
 func (m *mysqlSession) run(ctx context.Context, c *client) error {
 	for {
@@ -61,7 +68,10 @@ func (m *mysqlSession) command(ctx context.Context) error {
 	case command == gomysql.COM_SET_OPTION && len(argument) > 0 && argument[0] <= 1:
 		// The backend is asked to turn batches off, whichever the client wants, and its answer serves both.
 		m.batches, argument[0] = argument[0] == 0, 1
-	case command == gomysql.COM_RESET_CONNECTION, m.preparedChange && command != gomysql.COM_PING:
+	case command == gomysql.COM_RESET_CONNECTION:
+		m.resetRole()
+		m.forget()
+	case command == gomysql.COM_INIT_DB, m.preparedChange && command != gomysql.COM_PING:
 		m.forget()
 	}
 	if mysql.Shapes[command] == mysql.Unsupported {
@@ -110,7 +120,7 @@ func (m *mysqlSession) query(ctx context.Context, command byte) error {
 			return err
 		}
 		return m.refuse(command, refusal)
-	case plan.Kind == rewrite.Forward && plan.Rest == "" && plan.Unchanged():
+	case plan.Kind == rewrite.Forward && plan.Rest == "" && plan.Unchanged() && !plan.Works():
 		return m.relay(command)
 	}
 	packet, err := m.client.ReadPacket(limit)
@@ -140,11 +150,27 @@ func (m *mysqlSession) statements(ctx context.Context, command byte, text string
 		if err != nil {
 			return m.refuse(command, err)
 		}
+		if plan.Works() {
+			o, whole, err := m.work(ctx, &plan, nil)
+			if err != nil {
+				return m.refuse(command, err)
+			}
+			if whole {
+				ok := mysql.OK{Rows: o.rows, Status: gomysql.SERVER_STATUS_AUTOCOMMIT, Info: o.info}
+				if text = plan.Rest; text != "" {
+					ok.Status |= gomysql.SERVER_MORE_RESULTS_EXISTS
+				}
+				if err := m.client.WriteOK(ok); err != nil || text == "" {
+					return err
+				}
+				continue
+			}
+		}
 		if err := m.server.WriteCommand(command, plan.SQL(nil)); err != nil {
 			return m.relayLastWords(err)
 		}
-		failed, err := m.server.RelayReply(m.client, mysql.Shapes[command], plan.Rest != "")
-		if text = plan.Rest; err != nil || failed || text == "" {
+		reply, err := m.server.RelayReply(m.client, mysql.Shapes[command], plan.Rest != "")
+		if text = plan.Rest; err != nil || reply.Failure != 0 || text == "" {
 			return err
 		}
 	}

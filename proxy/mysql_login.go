@@ -11,7 +11,6 @@ import (
 	"sluice/backend"
 	"sluice/config"
 	"sluice/protocol/mysql"
-	"sluice/rewrite"
 	"sluice/sqltext"
 )
 
@@ -25,22 +24,18 @@ type mysqlSession struct {
 	id string
 	// batches is the client's wish. The backend is never allowed them.
 	batches bool
-	// preparedChange means that a prepared statement may change the session's state.
-	preparedChange bool
-	request        rewrite.Request
+	commandState
 }
 
 // serveMySQL connects to the backend first, so that the client's greeting has
 // the backend's own version and connection id.
 func serveMySQL(ctx context.Context, c *client) error {
-	t, m := c.listener.target, &mysqlSession{client: mysql.NewConn(c.Conn)}
-	var err error
-	switch {
-	case c.crowded:
-		err = errCrowded
-	case t.Type != config.MySQL:
-		err = rewrite.Refusef(rewrite.Unsupported, "backend %s is ClickHouse, which this version does not serve over the MySQL protocol", t.Name)
-	default:
+	t := c.listener.target
+	if t.Type != config.MySQL {
+		return serveBridge(ctx, c)
+	}
+	m, err := &mysqlSession{client: mysql.NewConn(c.Conn)}, error(errCrowded)
+	if !c.crowded {
 		m.server, err = t.DialMySQL(ctx, t.Addresses)
 	}
 	if err != nil {
@@ -99,7 +94,7 @@ func (m *mysqlSession) logIn(ctx context.Context, t *target, login *mysql.Login,
 	if m.id != "" {
 		t.owners.release(m.id)
 	}
-	m.session, m.preparedChange = s, false
+	m.session, m.commandState = s, commandState{}
 	m.id = s.address + "/" + strconv.FormatUint(uint64(m.server.Greeting.ConnectionID), 10)
 	// A backend that has restarted issues ids again, so whoever had this one has no more need of it.
 	t.owners.claim(m.id, ownership{user: s.user.Name, isBusy: func() bool { return false }})

@@ -118,12 +118,15 @@ func (n *nativeSession) query(ctx context.Context) error {
 	n.client.Shrink()
 	n.compressed = q.Compressed
 	b, err := n.prepare(ctx, q)
-	if n.refused = err != nil; n.refused {
+	if n.refused = b == nil; n.refused {
 		if lost := n.stopPump(); lost != nil {
 			return lost
 		}
 		defer n.startPump(nil)
 		defer n.conn.idle()
+		if err == nil {
+			return n.client.WriteEnd()
+		}
 		return n.client.WriteException(exception(err))
 	}
 	if n.running = b; b.watched {
@@ -137,7 +140,7 @@ func (n *nativeSession) query(ctx context.Context) error {
 	return n.server.WriteQuery(q)
 }
 
-// prepare plans q, and changes it into the query to send.
+// prepare plans q, and changes it into the query to send. With no binding and no error, Sluice has done all that q asks.
 func (n *nativeSession) prepare(ctx context.Context, q *clickhouse.Query) (*binding, error) {
 	r := &rewrite.Request{Text: q.Text}
 	for _, s := range q.Settings {
@@ -150,6 +153,11 @@ func (n *nativeSession) prepare(ctx context.Context, q *clickhouse.Query) (*bind
 	plan, err := n.admit(ctx, r)
 	if err != nil {
 		return nil, err
+	}
+	if plan.Works() {
+		if _, whole, err := n.workFor(ctx, q, &plan); err != nil || whole {
+			return nil, err
+		}
 	}
 	b, err := n.bind(ctx, &plan, q.ID)
 	if err == nil {

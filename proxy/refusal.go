@@ -29,6 +29,10 @@ var codes = map[rewrite.Cause]struct {
 	rewrite.Unavailable:   {gomysql.ER_UNKNOWN_ERROR, 279, "ALL_CONNECTION_TRIES_FAILED", http.StatusServiceUnavailable},
 	rewrite.Busy:          {gomysql.ER_CON_COUNT_ERROR, 202, "TOO_MANY_SIMULTANEOUS_QUERIES", http.StatusServiceUnavailable},
 	rewrite.IDInUse:       {0, 216, "QUERY_WITH_SAME_ID_IS_ALREADY_RUNNING", http.StatusInternalServerError},
+	rewrite.Cancelled:     {gomysql.ER_QUERY_INTERRUPTED, 394, "QUERY_WAS_CANCELLED", http.StatusInternalServerError},
+	rewrite.NoSuchTable:   {gomysql.ER_NO_SUCH_TABLE, 60, "UNKNOWN_TABLE", http.StatusNotFound},
+	rewrite.TableExists:   {gomysql.ER_TABLE_EXISTS_ERROR, 57, "TABLE_ALREADY_EXISTS", http.StatusInternalServerError},
+	rewrite.BadData:       {gomysql.ER_TRUNCATED_WRONG_VALUE, 117, "INCORRECT_DATA", http.StatusBadRequest},
 }
 
 // causeOf classifies any error that a client is to be told of.

@@ -41,12 +41,19 @@ func (s *session) resolve(ctx context.Context, need rewrite.Need) ([][]string, e
 		return s.formats.get(func() ([][]string, error) { return s.Query(ctx, "SELECT name FROM system.formats") })
 	case rewrite.CurrentDatabase:
 		var err error
-		if s.database == nil {
+		if s.database == nil && s.mode.Dialect != sqltext.ClickHouse {
+			var row []string
+			if row, err = s.askMySQL(ctx, "DATABASE()"); err == nil {
+				s.database = [][]string{row}
+			}
+		} else if s.database == nil {
 			if s.database, err = s.ask(ctx, "SELECT currentDatabase()"); err == nil && (len(s.database) != 1 || s.database[0][0] == "") {
 				s.database, err = nil, errNoAnswer
 			}
 		}
 		return s.database, err
+	case rewrite.ExternalFact:
+		return s.resolveExternal(ctx, need)
 	case rewrite.CredentialState:
 		return rewrite.StateOf(s.secretOf(ctx, need.Of)), nil
 	}

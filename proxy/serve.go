@@ -57,6 +57,7 @@ func (g *Gateway) Serve(ctx context.Context, stop <-chan struct{}) error {
 
 	g.store.Prefetch()
 	var keepers, sessions sync.WaitGroup
+	keepers.Go(func() { g.recoverTransfers(ctx) })
 	for _, t := range g.targets {
 		if t.keeper != nil {
 			keepers.Go(func() { t.keeper.Run(ctx) })

@@ -20,8 +20,9 @@ const workTimeout = 30 * time.Second
 // A session is a user on a backend. It is what the routes have in common.
 type session struct {
 	*target
-	user    *config.User
-	account credentials.Account
+	// login is who logged in, and user who statements run as. SET ROLE makes them differ.
+	login, user *config.User
+	account     credentials.Account
 	// peer is the client's address, and address the backend's.
 	peer, address string
 	mode          sqltext.Mode
@@ -32,6 +33,9 @@ type session struct {
 	database [][]string
 	// ask runs a statement of Sluice's where the session's state applies.
 	ask func(ctx context.Context, sql string) ([][]string, error)
+
+	policy    policyState
+	transfers externalState
 }
 
 // logIn checks a client's claim to be a user. knows tells whether it knows a password.
@@ -67,7 +71,7 @@ func (t *target) newSession(ctx context.Context, user *config.User, peer string)
 	if err != nil {
 		return nil, fmt.Errorf("cannot get the account of user %s on backend %s: %w", user.Name, t.Name, err)
 	}
-	return &session{target: t, user: user, account: account, peer: peer}, nil
+	return &session{target: t, login: user, user: user, account: account, peer: peer}, nil
 }
 
 // equals returns the test of a password that a client sent in the clear.
@@ -92,8 +96,14 @@ func (s *session) plan(ctx context.Context, r *rewrite.Request) (rewrite.Plan, e
 			return rewrite.Plan{}, err
 		}
 	}
+	if err := s.viewExternal(ctx, r); err != nil {
+		return rewrite.Plan{}, err
+	}
 	for {
 		r.Mode = s.mode
+		if err := s.viewPolicies(ctx, r); err != nil {
+			return rewrite.Plan{}, err
+		}
 		plan := rewrite.Statement(r)
 		if plan.Kind != rewrite.Ask {
 			if plan.Effects.Has(rewrite.ChangesSession) {
@@ -125,4 +135,7 @@ func (s *session) admit(ctx context.Context, r *rewrite.Request) (rewrite.Plan, 
 }
 
 // forget drops what is known of the session's state.
-func (s *session) forget() { s.mode.Session, s.database = nil, nil }
+func (s *session) forget() {
+	s.mode.Session, s.database = nil, nil
+	s.forgetPolicyFacts()
+}

@@ -29,12 +29,19 @@ func planClickHouse(r *Request) Plan {
 	if text, ok := carried(a.tokens); ok {
 		return planWithin(r, text)
 	}
+	var final bool
+	if a.plan, final = planOwn(r, a.plan); !final {
+		a.plan, final = police(r, a.plan)
+	}
+	if final {
+		return a.plan
+	}
 	for _, step := range []func() error{a.checkSettings, a.checkNames, a.checkStatement, a.inject, a.checkReach, a.checkEcho} {
 		if err := step(); err != nil {
 			return settle(Plan{}, err)
 		}
 	}
-	return a.plan
+	return withExternal(r, a.plan)
 }
 
 func (a *analysis) checkStatement() error {

@@ -13,6 +13,9 @@ func (p *Plan) Describe(r *Request) string {
 	if p.Kind == Refuse {
 		return "refuse: " + p.Refusal.Message
 	}
+	if p.Kind == Act {
+		return p.Action.Describe()
+	}
 	var fills, notes []string
 	for _, in := range p.Injections {
 		fill := "<" + cmp.Or(in.Use.Credential, "kafka")

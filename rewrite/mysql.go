@@ -30,11 +30,18 @@ func planMySQL(r *Request) Plan {
 			p.Statement, p.Rest = r.Text[:end], r.Text[end+1:]
 		}
 	}
-	switch {
-	case plain:
-		return p
-	case r.Partial:
+	if r.Partial && !plain {
 		return Plan{Kind: ReadMore}
+	}
+	p, final := planOwn(r, p)
+	if !final {
+		p, final = police(r, p)
+	}
+	switch {
+	case final:
+		return p
+	case plain:
+		return withExternal(r, p)
 	}
 	return examineMySQL(r, p)
 }
@@ -48,11 +55,11 @@ func (r *Request) unsure() error {
 
 func examineMySQL(r *Request, p Plan) Plan {
 	lexer := sqltext.NewLexer(p.Statement, r.Mode)
-	if verb := lexer.Next(); !verb.IsAny("SHOW", "USE", "START") && (!verb.Is("BEGIN") || lexer.Peek().Is("NOT")) {
+	if verb := lexer.Next(); !verb.IsAny("SHOW", "START") && (!verb.Is("BEGIN") || lexer.Peek().Is("NOT")) {
 		p.Effects = ChangesSession
 	}
 	if upper := strings.ToUpper(p.Statement); !slices.ContainsFunc(notable, func(word string) bool { return strings.Contains(upper, word) }) {
-		return p
+		return withExternal(r, p)
 	}
 	t := tokenize(p.Statement, r.Mode)
 	if text, ok := carried(t); ok {
@@ -72,7 +79,9 @@ func examineMySQL(r *Request, p Plan) Plan {
 	case t.match(0, "SHOW", "GRANTS"):
 		p.Edits, err = showGrants(r, t)
 	default:
-		err = checkMySQL(r, t)
+		if err = checkMySQL(r, t); err == nil {
+			return withExternal(r, p)
+		}
 	}
 	return settle(p, err)
 }
@@ -144,7 +153,7 @@ func checkDynamic(r *Request, t *tokens, verb, source int) error {
 		return inner.Need
 	case inner.Kind == Refuse:
 		return inner.Refusal
-	case inner.Statement != text || len(inner.Edits) > 0:
+	case inner.Works() || inner.Statement != text || len(inner.Edits) > 0:
 		return Refusef(Unsupported, "Sluice answers this statement itself, so it cannot be dynamic SQL; run it directly")
 	}
 	return nil

@@ -18,6 +18,7 @@ const (
 	Refuse               // answer with Refusal
 	Ask                  // find out Need, and plan again
 	ReadMore             // plan again with more of the text
+	Act                  // carry out Action
 )
 
 // A Plan covers the first statement of a text.
@@ -25,6 +26,7 @@ type Plan struct {
 	Kind    Kind
 	Refusal *Refusal
 	Need    Need
+	Action  Action
 
 	// Statement is the SQL to which the edits and injections apply.
 	Statement string
@@ -33,8 +35,10 @@ type Plan struct {
 	Edits      []sqltext.Edit
 	Injections []Injection
 	// Reaches names the collections whose keys the statement uses through stored definitions.
-	Reaches []string
-	Effects Effects
+	Reaches  []string
+	Effects  Effects
+	Policing Policing
+	External ExternalUse
 
 	// unwrapped means that Statement was the argument of sluice('...').
 	unwrapped bool
@@ -71,6 +75,14 @@ type Injection struct {
 // Unchanged reports whether the client's own bytes can be forwarded.
 func (p *Plan) Unchanged() bool { return len(p.Edits) == 0 && len(p.Injections) == 0 && !p.unwrapped }
 
+// Works reports whether Sluice has work of its own to do before anything can be sent.
+func (p *Plan) Works() bool { return p.Kind == Act || len(p.External.Reads) > 0 }
+
+// Answer turns the plan of an action that has been carried out into that of the SELECT that gives its result.
+func (p *Plan) Answer(sql string) {
+	*p = Plan{Statement: sql, Rest: p.Rest, Policing: p.Policing, External: p.External, unwrapped: true}
+}
+
 // SQL returns the statement to send, with fills[i] in the place of Injections[i].
 func (p *Plan) SQL(fills []string) string {
 	var edits []sqltext.Edit
@@ -95,6 +107,10 @@ const (
 	Unavailable
 	Busy
 	IDInUse
+	Cancelled
+	NoSuchTable
+	TableExists
+	BadData
 )
 
 // A Refusal says why Sluice will not run something, and what would help.

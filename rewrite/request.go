@@ -29,6 +29,10 @@ type Request struct {
 	// Snapshot is nil if no stored definition holds a key of Sluice's.
 	Snapshot *Snapshot
 	Facts    Facts
+	Policies PolicyView
+	External ExternalView
+	// Prepared means that the text is that of a MySQL prepared statement, and may hold question marks.
+	Prepared bool
 
 	// depth counts the strings that Text was taken out of.
 	depth int
@@ -70,6 +74,8 @@ const (
 	CurrentDatabase
 	// CredentialState is made by StateOf.
 	CredentialState
+	// ExternalFact is one that external tables need. Of says which.
+	ExternalFact
 )
 
 // column returns the first column of a fact, or the Need for it.

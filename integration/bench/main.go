@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -98,11 +99,23 @@ func run() error {
 		fmt.Fprintf(table, "%s\t%v\t%v\t%v\t%.2f\t%v\t%v\t%.2f\t%d MB\n", w.name, short(direct.wall), short(relay.wall), short(sluice.wall),
 			float64(sluice.wall)/float64(relay.wall), short(relay.cpu), short(sluice.cpu), float64(sluice.cpu)/float64(relay.cpu), sluice.peak>>20)
 	}
-	if err := table.Flush(); err != nil || !pattern.MatchString("injection") {
+	if err := table.Flush(); err != nil {
 		return err
 	}
-	return b.withSluice(b.injection)
+	for _, name := range slices.Sorted(maps.Keys(studies)) {
+		if !pattern.MatchString(name) {
+			continue
+		}
+		log.Print(name)
+		if err := studies[name](b); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return nil
 }
+
+// studies are the comparisons that are not with HAProxy, by name. Each file adds its own, which prints its own lines.
+var studies = map[string]func(*bench) error{"injection": func(b *bench) error { return b.withSluice(b.injection) }}
 
 func (b *bench) startHAProxy() (err error) {
 	config := "global\n maxconn 1000\ndefaults\n mode tcp\n timeout connect 5s\n timeout client 10m\n timeout server 10m\n"

@@ -21,16 +21,22 @@ type tour struct {
 	gateway *services.Sluice
 }
 
+// A part shows one thing that Sluice does.
+type part struct {
+	title string
+	steps []func() error
+}
+
+// laterParts are those that the other files add.
+var laterParts []func(*tour) part
+
 const columns = "uid UInt32, date DateTime, revenue UInt32"
 
 func (t *tour) run() error {
 	if err := t.S3.Put("in/orders.csv", "60333391,2021-08-04 11:26:01,89\n38826285,2021-08-03 10:47:29,27\n"); err != nil {
 		return err
 	}
-	for _, part := range []struct {
-		title string
-		steps []func() error
-	}{
+	parts := []part{
 		{"A loader with no storage key loads a CSV and exports it again", []func() error{
 			t.loader("CREATE TABLE orders (" + columns + ") ENGINE = MergeTree ORDER BY date"),
 			t.loader("INSERT INTO orders SELECT * FROM s3('s3://test/in/orders.csv', 'CSV', '" + columns + "')"),
@@ -57,7 +63,11 @@ func (t *tour) run() error {
 			t.mysql("ana", "SELECT VERSION(), CURRENT_USER()"),
 			t.mysql("loader", "SHOW CREDENTIALS"),
 		}},
-	} {
+	}
+	for _, more := range laterParts {
+		parts = append(parts, more(t))
+	}
+	for _, part := range parts {
 		fmt.Printf("\n== %s\n", part.title)
 		for _, step := range part.steps {
 			if err := step(); err != nil {

@@ -6,19 +6,19 @@ import (
 	"sluice/protocol/wire"
 )
 
-// skipData consumes the body of a packet that holds a block.
-func (c *Conn) skipData(d *decoder, compressed bool) {
+// skipData consumes the body of a packet that holds a block, and returns its number of columns.
+func (c *Conn) skipData(d *decoder, compressed bool) uint64 {
 	d.skipStrings(1) // the table's name
 	if !compressed {
-		d.block(d.skipColumn)
-		return
+		columns, _ := d.block(d.skipColumn)
+		return columns
 	}
 	if c.frames == nil {
 		c.frames = &frameReader{source: c.Reader} // the receiver verifies the checksums
 		c.plain = wire.NewReader(c.frames)
 	}
 	inner := decoder{in: c.plain, revision: d.revision, err: d.err, checkTypes: d.checkTypes}
-	rows := inner.block(inner.skipColumn)
+	columns, rows := inner.block(inner.skipColumn)
 	if d.fail(inner.err); len(c.frames.unread) > 0 || len(c.plain.Buffered()) > 0 {
 		d.malformed("a compressed frame goes on past its block")
 	}
@@ -26,10 +26,11 @@ func (c *Conn) skipData(d *decoder, compressed bool) {
 		c.frames.buf = nil
 		c.plain.Shrink()
 	}
+	return columns
 }
 
-// block walks a block, leaves the data of each column to column, and returns the number of rows.
-func (d *decoder) block(column func(name, typeName string, rows uint64)) uint64 {
+// block walks a block, leaves the data of each column to column, and returns its size.
+func (d *decoder) block(column func(name, typeName string, rows uint64)) (columns, rows uint64) {
 	for field := d.varint(); field != 0; field = d.varint() {
 		switch field {
 		case 1: // overflow rows?
@@ -40,15 +41,15 @@ func (d *decoder) block(column func(name, typeName string, rows uint64)) uint64 
 			d.malformed("an unknown field in a block's header")
 		}
 	}
-	columns, rows := d.varint(), d.varint()
-	for ; columns > 0 && d.err == nil; columns-- {
+	columns, rows = d.varint(), d.varint()
+	for left := columns; left > 0 && d.err == nil; left-- {
 		name, typeName := d.short(), d.short()
 		if d.revision >= customSerialization && d.fixed(1) != 0 {
 			d.malformed("a sparse column, which this revision does not have")
 		}
 		column(name, typeName, rows)
 	}
-	return rows
+	return columns, rows
 }
 
 func (d *decoder) skipColumn(name, typeName string, rows uint64) {

@@ -13,6 +13,8 @@ type Query struct {
 
 	clientInfo []byte
 	stage      uint64
+	// tables are the packets that ReadTables has taken.
+	tables []byte
 }
 
 const (
@@ -37,7 +39,7 @@ func (c *Conn) ReadQuery(limit int, encodings Encodings) (*Query, error) {
 }
 
 // WriteQuery sends q. It is encoded afresh, so the server reads what Sluice read.
-func (c *Conn) WriteQuery(q *Query) error { return c.send(q.encode(c.Revision)) }
+func (c *Conn) WriteQuery(q *Query) error { return c.send(append(q.encode(c.Revision), q.tables...)) }
 
 func (q *Query) encode(revision Revision) encoder {
 	e := append(make(encoder, 0, 512+len(q.Text)), byte(ClientQuery))

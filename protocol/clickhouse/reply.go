@@ -73,7 +73,7 @@ func (c *Conn) skipReplyPacket(d *decoder, code uint64, compressed bool) {
 	case serverException:
 		_ = d.refusal()
 	case serverProgress:
-		d.skipVarints(3 + int(d.revision.count(totalBytes, writeProgress, writeProgress, elapsedInProgress)))
+		d.progress()
 	case serverProfileInfo:
 		d.skipVarints(6) // two are booleans, which are varints too
 	case serverTableColumns:

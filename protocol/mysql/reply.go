@@ -34,25 +34,35 @@ var Shapes = [256]Shape{
 	gomysql.COM_STMT_RESET: OnePacket, gomysql.COM_RESET_CONNECTION: OnePacket, gomysql.COM_SET_OPTION: OnePacket,
 }
 
-// statusReach is how far into an OK packet its status flags can end.
-const statusReach = 1 + 9 + 9 + 2
+// statusReach is how far into an OK packet its status flags and warnings can end.
+const statusReach = 1 + 9 + 9 + 2 + 2
+
+// A Summary is what was learnt of a reply in relaying it.
+type Summary struct {
+	// Failure is the code of the error that ended it, or zero.
+	Failure uint16
+	// Rows counts those that it held or reported as changed.
+	Rows uint64
+	// Statement and Parameters describe a statement that has been prepared.
+	Statement  uint32
+	Parameters int
+}
 
 // A reply is being relayed. It looks at headers only, and builds no row.
 type reply struct {
 	server, client *Conn
 	// more tells the client that another statement's results follow.
-	more   bool
-	failed bool
+	more bool
+	Summary
 }
 
-// RelayReply streams the server's reply to client, and reports whether it was
-// an error. With more, its end is marked as followed by further results.
-func (c *Conn) RelayReply(client *Conn, shape Shape, more bool) (failed bool, err error) {
+// RelayReply streams the server's reply to client. With more, its end is marked as followed by further results.
+func (c *Conn) RelayReply(client *Conn, shape Shape, more bool) (_ Summary, err error) {
 	if shape == NoReply {
-		return false, nil
+		return Summary{}, nil
 	}
 	if err := c.Await(client.Conn); err != nil {
-		return false, err
+		return Summary{}, err
 	}
 	if header, err := c.Peek(headerSize); err == nil && header[3] < c.sequence {
 		c.sequence = header[3] // it has answered a long command before its end
@@ -70,7 +80,7 @@ func (c *Conn) RelayReply(client *Conn, shape Shape, more bool) (failed bool, er
 		}
 		return r.pass(1)
 	})
-	return r.failed, err
+	return r.Summary, err
 }
 
 func (r *reply) pass(packets uint64) error {
@@ -132,7 +142,7 @@ func (r *reply) resultSet(head []byte, cursors bool) (more bool, err error) {
 		}
 	}
 	more, err = r.rows()
-	return more || outParameters && !r.failed, err
+	return more || outParameters && r.Failure == 0, err
 }
 
 func (r *reply) rows() (more bool, err error) {
@@ -146,6 +156,7 @@ func (r *reply) rows() (more bool, err error) {
 		if length > 0 && (head[0] == gomysql.ERR_HEADER || head[0] == gomysql.EOF_HEADER && length < MaxFrame) {
 			return r.end(head)
 		}
+		r.Rows++
 		if err := r.pass(1); err != nil {
 			return false, err
 		}
@@ -164,6 +175,7 @@ func (r *reply) passBufferedRows() {
 		}
 		frame[3] = to
 		from, to, n = from+1, to+1, n+size
+		r.Rows++
 	}
 	r.server.sequence, r.client.sequence = from, to
 	r.server.Advance(n)
@@ -171,7 +183,11 @@ func (r *reply) passBufferedRows() {
 
 // end passes the packet that closes a result, and reports whether another result follows.
 func (r *reply) end(head []byte) (more bool, err error) {
-	if r.failed = head[0] == gomysql.ERR_HEADER; !r.failed {
+	if head[0] == gomysql.ERR_HEADER {
+		r.Failure = max(1, uint16((&fields{rest: head[1:]}).fixed(2)))
+	} else {
+		ok := r.server.readOK(head)
+		r.Rows, r.server.Status = r.Rows+ok.Rows, ok.Status
 		status := r.status(head)
 		if status == nil {
 			return false, ErrMalformed
@@ -227,10 +243,12 @@ func (r *reply) prepared() error {
 		return err
 	}
 	f := fields{rest: head}
-	f.bytes(5) // OK and the statement's id
+	f.bytes(1)
+	r.Statement = uint32(f.fixed(4))
 	packets := uint64(1)
 	for range 2 { // columns, then parameters
 		n := f.fixed(2)
+		r.Parameters = int(n)
 		if packets += n; n > 0 && !r.server.Capabilities.Has(gomysql.CLIENT_DEPRECATE_EOF) {
 			packets++
 		}

@@ -1,0 +1,52 @@
+package clickhouse
+
+import "fmt"
+
+// serverLogs is the first revision with Log packets.
+const serverLogs Revision = 54406
+
+// Progress counts what a query has done, since it began or since the last report.
+type Progress struct {
+	ReadRows, ReadBytes, WrittenRows, WrittenBytes uint64
+}
+
+func (d *decoder) progress() Progress {
+	p := Progress{ReadRows: d.varint(), ReadBytes: d.varint()}
+	d.skipVarints(1 + int(d.revision.count(totalBytes)))
+	if d.revision >= writeProgress {
+		p.WrittenRows, p.WrittenBytes = d.varint(), d.varint()
+	}
+	d.skipVarints(int(d.revision.count(elapsedInProgress)))
+	return p
+}
+
+// WriteProgress sends what has been done since the last such packet.
+func (c *Conn) WriteProgress(p Progress) error {
+	e := encoder{serverProgress}
+	e.varint(p.ReadRows, p.ReadBytes)
+	e.raw(make([]byte, 1+c.Revision.count(totalBytes))...)
+	if c.Revision >= writeProgress {
+		e.varint(p.WrittenRows, p.WrittenBytes)
+	}
+	e.raw(make([]byte, c.Revision.count(elapsedInProgress))...)
+	return c.send(e)
+}
+
+// WriteEnd ends a reply that has no rows.
+func (c *Conn) WriteEnd() error { return c.send(encoder{serverEndOfStream}) }
+
+// ReadTables reads the packets that follow every query, up to the empty block
+// that ends its external tables. WriteQuery then sends them with q.
+func (c *Conn) ReadTables(q *Query, limit int) error {
+	d := c.decoder()
+	q.tables = d.capture(limit, func() {
+		for last := false; !last && d.err == nil; {
+			code := ClientPacket(d.fixed(1))
+			if code != ClientData && code != ClientScalar {
+				d.fail(fmt.Errorf("%w: unexpected code %d after a query", ErrMalformed, code))
+			}
+			last = c.skipData(d, q.Compressed) == 0 && code == ClientData
+		}
+	})
+	return d.err
+}

@@ -1,0 +1,11 @@
+package proxy
+
+import (
+	"context"
+
+	"sluice/rewrite"
+)
+
+func (s *session) actOnSessions(context.Context, *rewrite.SessionAction) (outcome, error) {
+	return outcome{}, nil
+}

@@ -1,0 +1,33 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"sluice/protocol/wire"
+	"sluice/rewrite"
+)
+
+var errCancelled = rewrite.Refusef(rewrite.Cancelled, "the statement was cancelled")
+
+// watch returns a context that ends when a client leaves, or sends a byte for
+// which cancels holds. It consumes nothing. No one else may read until stop.
+func watch(ctx context.Context, client *wire.Conn, cancels func(next byte) bool) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	done := make(chan struct{})
+	client.SetReadDeadline(time.Time{})
+	go func() {
+		defer close(done)
+		if next, err := client.Peek(1); err == nil && cancels != nil && cancels(next[0]) || err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+			cancel(errCancelled)
+		}
+	}()
+	return ctx, func() {
+		client.Interrupt()
+		<-done
+		client.SetReadDeadline(time.Time{})
+		cancel(nil)
+	}
+}
