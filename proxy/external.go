@@ -20,3 +20,6 @@ func (g *Gateway) recoverTransfers(context.Context) {}
 func (s *session) viewExternal(context.Context, *rewrite.Request) error { return nil }
 
 func (s *session) resolveExternal(context.Context, rewrite.Need) ([][]string, error) { return nil, nil }
+
+// transferKeeping is what all transfers of the process share.
+type transferKeeping struct{}
