@@ -1,6 +1,9 @@
 package catalog
 
-import "context"
+import (
+	"context"
+	"database/sql"
+)
 
 // A Collection records what one of Sluice's named collections on a backend
 // stands for. The backend hides every value in it, even from Sluice.
@@ -19,15 +22,20 @@ func (c *Catalog) Collections(ctx context.Context, backend string) ([]Collection
 
 // PutCollection adds or replaces one.
 func (c *Catalog) PutCollection(ctx context.Context, backend string, k Collection) error {
-	_, err := c.db.ExecContext(ctx, `REPLACE INTO collections VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
+	return c.changeCollections(ctx, `REPLACE INTO collections VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
 		backend, k.Name, k.Credential, k.Form, k.Location, k.Group, k.OffsetReset, k.Detached)
-	return err
+}
+
+func (c *Catalog) changeCollections(ctx context.Context, statement string, args ...any) error {
+	return c.change(ctx, Collections, func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, statement, args...)
+		return err
+	})
 }
 
 // DeleteCollection forgets one.
 func (c *Catalog) DeleteCollection(ctx context.Context, backend, name string) error {
-	_, err := c.db.ExecContext(ctx, `DELETE FROM collections WHERE backend = ? AND name = ?`, backend, name)
-	return err
+	return c.changeCollections(ctx, `DELETE FROM collections WHERE backend = ? AND name = ?`, backend, name)
 }
 
 // A Reload is a table that Sluice has detached on a node, and must attach again.

@@ -4,13 +4,18 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 )
 
-// maxAge is how long a Mirror goes without asking whether another gateway has changed its topic.
-const maxAge = 500 * time.Millisecond
+const (
+	// maxAge is how long a Mirror may miss another gateway's change.
+	maxAge = 900 * time.Millisecond
+	// refreshAge is when it asks again in the background, so that a steady caller never waits.
+	refreshAge = maxAge / 2
+	// quickTimeout bounds a question that takes no work to answer.
+	quickTimeout = 3 * time.Second
+)
 
 // A Topic is a part of the catalog that every statement depends on.
 type Topic string
@@ -19,11 +24,12 @@ type Topic string
 const (
 	Policies       Topic = "policies"
 	ExternalTables Topic = "external tables"
+	Collections    Topic = "collections"
 )
 
 var revisionSchema = []string{
 	`CREATE TABLE revisions (topic VARCHAR(32) NOT NULL PRIMARY KEY, revision BIGINT NOT NULL)`,
-	`INSERT INTO revisions VALUES ('policies', 0), ('external tables', 0)`,
+	`INSERT INTO revisions VALUES ('policies', 0), ('external tables', 0), ('collections', 0)`,
 }
 
 // A Mirror keeps in memory what its load function makes of a topic.
@@ -31,15 +37,21 @@ type Mirror[T any] struct {
 	catalog *Catalog
 	topic   Topic
 	load    func(ctx context.Context, revision int64) (T, error)
-	// mu lets one caller at a time refresh current.
-	mu      sync.Mutex
 	current atomic.Pointer[reflection[T]]
+	// refreshing is set while current is being replaced, and then closed.
+	refreshing atomic.Pointer[chan struct{}]
 }
 
+// A reflection is the outcome of an attempt to read a topic.
 type reflection[T any] struct {
-	value             T
-	revision, changes int64
-	checked           time.Time
+	// value is that of revision, if loaded. After a failure they are those of the last success.
+	value    T
+	revision int64
+	loaded   bool
+	err      error
+	// started and changes are the time and the Catalog's count before the attempt.
+	started time.Time
+	changes int64
 }
 
 // NewMirror returns a Mirror that has loaded nothing yet.
@@ -50,31 +62,97 @@ func NewMirror[T any](c *Catalog, topic Topic, load func(ctx context.Context, re
 // Get returns a value that has every change made through this Catalog, and all
 // but the last maxAge of other gateways'. It fails rather than return an older one.
 func (m *Mirror[T]) Get(ctx context.Context) (T, error) {
-	if r := m.current.Load(); m.isFresh(r) {
+	r, changes := m.current.Load(), m.catalog.changes.Load()
+	if r != nil && r.err == nil && r.changes == changes && time.Since(r.started) < refreshAge {
 		return r.value, nil
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	last := m.current.Load()
-	if m.isFresh(last) {
-		return last.value, nil
+	var none T
+	for called := time.Now(); ; {
+		refreshed := m.refresh(ctx)
+		if r.serves(called, changes) {
+			return r.value, nil
+		}
+		var patience <-chan time.Time
+		if r != nil && r.err != nil { // a catalog that has hung must not hold up each statement
+			patience = time.After(refreshAge)
+		}
+		select {
+		case <-refreshed:
+		case <-patience:
+		case <-ctx.Done():
+			return none, ctx.Err()
+		}
+		if r = m.current.Load(); r.err != nil {
+			return none, r.err
+		} else if r.serves(called, changes) {
+			return r.value, nil
+		}
 	}
-	next := &reflection[T]{changes: m.catalog.changes.Load(), checked: time.Now()}
-	err := m.catalog.db.QueryRowContext(ctx, `SELECT revision FROM revisions WHERE topic = ?`, m.topic).Scan(&next.revision)
-	if err == nil && last != nil && last.revision == next.revision {
-		next.value = last.value
-	} else if err == nil {
-		next.value, err = m.load(ctx, next.revision)
-	}
-	if err != nil {
-		return next.value, fmt.Errorf("the catalog's %s cannot be read: %w", m.topic, err)
-	}
-	m.current.Store(next)
-	return next.value, nil
 }
 
-func (m *Mirror[T]) isFresh(r *reflection[T]) bool {
-	return r != nil && r.changes == m.catalog.changes.Load() && time.Since(r.checked) < maxAge
+func (r *reflection[T]) serves(called time.Time, changes int64) bool {
+	return r != nil && r.err == nil && r.changes >= changes && called.Sub(r.started) < maxAge
+}
+
+// refresh starts an attempt, unless one is under way, and returns a channel that is closed at its end.
+func (m *Mirror[T]) refresh(ctx context.Context) <-chan struct{} {
+	for {
+		if running := m.refreshing.Load(); running != nil {
+			return *running
+		}
+		if done := make(chan struct{}); m.refreshing.CompareAndSwap(nil, &done) {
+			go func() {
+				m.current.Store(m.read(context.WithoutCancel(ctx)))
+				m.refreshing.Store(nil)
+				close(done)
+			}()
+			return done
+		}
+	}
+}
+
+func (m *Mirror[T]) read(ctx context.Context) *reflection[T] {
+	r := &reflection[T]{changes: m.catalog.changes.Load(), started: time.Now()}
+	if last := m.current.Load(); last != nil {
+		r.value, r.revision, r.loaded = last.value, last.revision, last.loaded
+	}
+	if err := m.update(ctx, r); err != nil {
+		// Not wrapped: a broken connection would pass for a client's leaving.
+		r.err = fmt.Errorf("the catalog's %s cannot be read: %s", m.topic, err.Error())
+	}
+	return r
+}
+
+func (m *Mirror[T]) update(ctx context.Context, r *reflection[T]) (err error) {
+	defer func() { // on this goroutine a panic would end every session
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
+	quick, cancel := context.WithTimeout(ctx, quickTimeout)
+	defer cancel()
+	revision, err := one[int64](quick, m.catalog.db, `SELECT revision FROM revisions WHERE topic = ?`, m.topic)
+	if err != nil || r.loaded && revision == r.revision {
+		return err
+	}
+	ctx, cancel = context.WithTimeout(ctx, timeout)
+	defer cancel()
+	value, err := m.load(ctx, revision)
+	if err == nil {
+		r.value, r.revision, r.loaded = value, revision, true
+	}
+	return err
+}
+
+// Settle waits until no other gateway's Mirror can miss a change that has been made.
+func (c *Catalog) Settle(ctx context.Context) error {
+	if c.shared {
+		select {
+		case <-time.After(maxAge):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
 }
 
 // change is update for a topic that Mirrors follow.

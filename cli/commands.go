@@ -26,10 +26,7 @@ func (s serveCommand) Run(ctx context.Context) error {
 	defer restore()
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
-	return s.open(ctx, os.Stderr, func(c *config.Config, gateway *proxy.Gateway, log *slog.Logger) error {
-		for _, warning := range c.Warnings {
-			log.Warn(warning)
-		}
+	return s.open(ctx, os.Stderr, func(_ *config.Config, gateway *proxy.Gateway, log *slog.Logger) error {
 		go func() {
 			for range hangups {
 				log.Warn("SIGHUP has no effect in this version: restart Sluice to apply a changed file")
@@ -74,9 +71,6 @@ type checkCommand struct{ configured }
 func (k checkCommand) Run(ctx context.Context) error {
 	return k.open(ctx, io.Discard, func(c *config.Config, gateway *proxy.Gateway, _ *slog.Logger) error {
 		fmt.Printf("ok    %s: valid\nok    catalog %s: opens\n", k.Config, c.Catalog)
-		for _, warning := range c.Warnings {
-			fmt.Println("note ", warning)
-		}
 		faults := 0
 		gateway.Check(ctx, func(subject, result string, err error) {
 			if err != nil {

@@ -18,8 +18,8 @@ type Config struct {
 	Credentials map[string]*Credential `yaml:"credentials"`
 	Limits      Limits                 `yaml:"limits"`
 
-	// Warnings name what the file asks for and this version does not do.
-	Warnings []string `yaml:"-"`
+	// CatalogURL is set if Catalog names no file. It holds the URL of a MySQL database.
+	CatalogURL *Secret `yaml:"-"`
 }
 
 // Vault says where Vault is and how to log in. What is left out comes from
@@ -74,16 +74,14 @@ type Backend struct {
 }
 
 // AccountOf returns the user's own account, else that of the first of their roles that has one, else nil.
-func (b *Backend) AccountOf(user *User) *Secrets {
-	if account := b.Accounts[user.Name]; account != nil {
-		return account
+func (b *Backend) AccountOf(user *User) *Secrets { return b.Accounts[b.HolderFor(user)] }
+
+// HolderFor returns the user or role under whose name AccountOf finds the account.
+func (b *Backend) HolderFor(user *User) string {
+	if i := slices.IndexFunc(user.Roles, func(role string) bool { return b.Accounts[role] != nil }); i >= 0 && b.Accounts[user.Name] == nil {
+		return user.Roles[i]
 	}
-	for _, role := range user.Roles {
-		if account := b.Accounts[role]; account != nil {
-			return account
-		}
-	}
-	return nil
+	return user.Name
 }
 
 // A Listener is an address on which clients reach a backend.
@@ -105,6 +103,8 @@ type User struct {
 	Roles      []string          `yaml:"roles"`
 	Attributes map[string]string `yaml:"attributes"`
 	MayActAs   []string          `yaml:"may_act_as"`
+	// Certificate is a name. A client whose certificate has it needs no password.
+	Certificate string `yaml:"certificate"`
 }
 
 // Is reports whether name is the user's own or that of one of their roles.
@@ -122,6 +122,11 @@ type Credential struct {
 
 	Endpoint string `yaml:"endpoint"`
 	Region   string `yaml:"region"`
+	// ServiceEndpoint is where MaxCompute lists partitions and names its Tunnel endpoint.
+	ServiceEndpoint string `yaml:"service_endpoint"`
+	// Proxy and CA are for Sluice's own requests to the endpoint. See Transport.
+	Proxy string `yaml:"proxy"`
+	CA    string `yaml:"ca"`
 
 	Brokers          []string `yaml:"brokers"`
 	SecurityProtocol string   `yaml:"security_protocol"`
@@ -143,6 +148,8 @@ type Limits struct {
 	LoginTime     time.Duration `yaml:"login_time"`
 	StatementSize Size          `yaml:"statement_size"`
 	UploadSize    Size          `yaml:"upload_size"`
+	// StallTime is how long a client may fall silent in the middle of a statement that Sluice is holding.
+	StallTime time.Duration `yaml:"stall_time"`
 	// Nesting caps the brackets and views that a statement on a protected table may lie within.
 	Nesting int `yaml:"nesting"`
 	// RowSize caps a row that Sluice reads or writes itself.
@@ -161,7 +168,7 @@ func defaults() *Config {
 	return &Config{
 		Catalog: "sluice.db",
 		Vault:   Vault{Refresh: 10 * time.Second},
-		Limits: Limits{Connections: 10000, LoginTime: 5 * time.Second, StatementSize: 64 << 20, UploadSize: 1 << 30,
+		Limits: Limits{Connections: 10000, LoginTime: 5 * time.Second, StatementSize: 64 << 20, UploadSize: 1 << 30, StallTime: 30 * time.Second,
 			Nesting: 200, RowSize: 64 << 20, OpenPartitions: 10000, Transfers: 32, TemporarySize: 4 << 30, ReaderWait: time.Minute},
 	}
 }

@@ -18,7 +18,6 @@ func manual(t testing.TB) string {
 func TestManualsExample(t *testing.T) {
 	c, err := parse("/etc/sluice/sluice.yaml", []byte(manual(t)))
 	require.NoError(t, err)
-	require.Empty(t, c.Warnings)
 	require.Equal(t, "/etc/sluice/sluice.db", c.Catalog)
 	require.Equal(t, &Secret{FromVault, "secret/sluice/users", "dbadmin"}, c.Users["dbadmin"].Password)
 	require.Equal(t, "file:/etc/sluice/etl.password", c.Backends["shop"].AccountOf(c.Users["loader"]).Fields["password"].String())
@@ -70,16 +69,20 @@ credentials:
 		{"hunter2", "'hunter2", "f: yaml: line 6"},
 		{"users:", "users:\n  admin: {password: x}", "has the name of a role"},
 		{"users:", "limits: {login_time: 5}\nusers:", "must be a duration with its unit"},
-		{"users:", "catalog: vault:secret/catalog#url\nusers:", "no catalog on MySQL"},
+		{"users:", "limits: {transfers: 0}\nusers:", "limits.transfers must be above zero"},
+		{"users:", "catalog: vault:secret/catalog\nusers:", "must name one field, as in vault:secret/catalog#url"},
+		{"users:", "catalog: postgres://u:hunter2@localhost/db\nusers:", "must be mysql://"},
+		{"users:", "catalog: mysql://u:hunter2#@localhost/db\nusers:", "%23"},
+		{"users:", "catalog: mysql://u:hunter2@localhost\nusers:", "must be mysql://"},
+		{"users:", "catalog: mysql://u:hunter2@db/sluice\nusers:", "add ?tls=true"},
+		{"users:", "catalog: mysql://u:hunter2@db/sluice?tlss=true\nusers:", "did you mean tls?"},
+		{"password: hunter2", "certificate: loader", "needs a listener with tls.client_ca"},
+		{"type: s3", "type: s3, proxy: hunter2", "proxy must be a URL"},
 	} {
 		_, err := parse("f", []byte(strings.Replace(base, c[0], c[1], 1)))
 		require.ErrorContains(t, err, c[2])
 		require.NotContains(t, err.Error(), "hunter2")
 	}
-
-	c, err := parse("f", []byte(base+"audit: audit.jsonl\n"))
-	require.NoError(t, err)
-	require.Equal(t, []string{"f:9: audit has no effect in this version: no audit log is written"}, c.Warnings)
 }
 
 func FuzzParse(f *testing.F) {

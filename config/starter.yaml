@@ -2,7 +2,8 @@
 # A secret is a value, or one of env:NAME, file:PATH and vault:PATH#field.
 
 catalog: sluice.db
-admin: 127.0.0.1:9363 # /healthz and /readyz
+admin: 127.0.0.1:9363 # /healthz, /readyz and /metrics
+audit: audit.jsonl # who logged in, and who read what is protected
 
 # vault: # VAULT_ADDR and VAULT_TOKEN work too
 #   address: http://127.0.0.1:8200

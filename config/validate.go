@@ -49,13 +49,6 @@ func (v *validator) require(place string, present bool) {
 	}
 }
 
-// unused warns of a key that is valid, but that this version does not act on.
-func (v *validator) unused(place string, set bool, consequence string) {
-	if set {
-		v.c.Warnings = append(v.c.Warnings, v.describe(place, "has no effect in this version: "+consequence).text)
-	}
-}
-
 // oneOf corrects the letter case of a value from a fixed list, and reports whether it is on it.
 func (v *validator) oneOf(place string, value *string, choices ...string) bool {
 	i := slices.IndexFunc(choices, func(choice string) bool { return strings.EqualFold(choice, *value) })
@@ -85,6 +78,10 @@ func (v *validator) address(place, address string) (remote bool) {
 		v.add(place, fmt.Sprintf("must be HOST:PORT, not %q", address))
 		return false
 	}
+	return isRemote(host)
+}
+
+func isRemote(host string) bool {
 	ip, _ := netip.ParseAddr(host)
 	return host != "localhost" && !ip.IsLoopback()
 }
@@ -97,24 +94,43 @@ func (v *validator) protect(place, address string, protected bool) {
 
 func (v *validator) general() {
 	c := v.c
-	if secret, _ := parseSecret(c.Catalog); secret.Source != Literal || strings.Contains(c.Catalog, "://") {
-		v.add("catalog", "must be a SQLite file: this version has no catalog on MySQL")
-	}
-	v.require("catalog", c.Catalog != "")
-	v.resolve(&c.Catalog, &c.Audit)
+	v.catalog()
+	v.resolve(&c.Audit)
 	if c.Admin != "" {
 		v.address("admin", c.Admin)
 	}
-	v.unused("audit", c.Audit != "", "no audit log is written")
 	v.require("listeners", len(c.Listeners) > 0)
 	for place, value := range map[string]int64{
 		"vault.refresh": int64(c.Vault.Refresh), "limits.connections": int64(c.Limits.Connections), "limits.login_time": int64(c.Limits.LoginTime),
-		"limits.statement_size": int64(c.Limits.StatementSize), "limits.upload_size": int64(c.Limits.UploadSize),
+		"limits.statement_size": int64(c.Limits.StatementSize), "limits.upload_size": int64(c.Limits.UploadSize), "limits.stall_time": int64(c.Limits.StallTime),
+		"limits.nesting": int64(c.Limits.Nesting), "limits.row_size": int64(c.Limits.RowSize), "limits.open_partitions": int64(c.Limits.OpenPartitions),
+		"limits.transfers": int64(c.Limits.Transfers), "limits.temporary_size": int64(c.Limits.TemporarySize), "limits.reader_wait": int64(c.Limits.ReaderWait),
 	} {
 		if value <= 0 {
 			v.add(place, "must be above zero")
 		}
 	}
+}
+
+func (v *validator) catalog() {
+	c := v.c
+	secret, err := parseSecret(c.Catalog)
+	switch {
+	case err != nil:
+		v.add("catalog", err.Error())
+	case secret.Source == Literal && !strings.Contains(c.Catalog, "://"):
+		v.resolve(&c.Catalog)
+		return
+	case secret.Source == Literal:
+		if _, err := ParseDatabaseURL(c.Catalog); err != nil {
+			v.add("catalog", err.Error())
+		}
+	case secret.Source == File:
+		v.resolve(&secret.Path)
+	case secret.Source == FromVault && secret.Field == "":
+		v.add("catalog", "must name one field, as in "+secret.String()+"#url")
+	}
+	c.Catalog, c.CatalogURL = "on MySQL, from "+secret.String(), &secret
 }
 
 func (v *validator) vault() {
@@ -148,7 +164,10 @@ func (v *validator) vault() {
 }
 
 func (v *validator) user(place string, user *User) {
-	v.require(place+".password", user.Password != nil)
+	v.require(place+".password", user.Password != nil || user.Certificate != "")
+	if user.Certificate != "" && !slices.ContainsFunc(v.c.Listeners, func(l *Listener) bool { return l.TLS != nil && l.TLS.ClientCA != "" }) {
+		v.add(place+".certificate", "needs a listener with tls.client_ca, the authority that signs clients' certificates")
+	}
 	shared := user.Name == AdminRole
 	for _, other := range v.c.Users {
 		shared = shared || slices.Contains(other.Roles, user.Name)
@@ -159,7 +178,6 @@ func (v *validator) user(place string, user *User) {
 	for _, name := range user.MayActAs {
 		v.known(place+".may_act_as", "user", name, slices.Collect(maps.Keys(v.c.Users)))
 	}
-	v.unused(place+".may_act_as", user.MayActAs != nil, "SET ROLE goes to the backend")
 }
 
 func (v *validator) backend(place string, b *Backend) {
@@ -219,13 +237,13 @@ func (v *validator) listener(place string, l *Listener, earlier []*Listener) {
 		v.resolve(&t.Cert, &t.Key, &t.ClientCA)
 		v.require(place+".tls.cert", t.Cert != "")
 		v.require(place+".tls.key", t.Key != "")
+		v.require(place+".tls.client_ca", t.ClientCA != "" || !t.ClientCertOptional)
 	}
 	if !v.known(place+".backend", "backend", l.Backend, slices.Collect(maps.Keys(v.c.Backends))) {
 		return
 	}
 	switch b := v.c.Backends[l.Backend]; {
 	case l.Protocol == MySQL:
-		v.unused(place, b.Type == ClickHouse, "the MySQL protocol cannot reach ClickHouse, so its clients are turned away")
 	case b.Type == MySQL:
 		v.add(place+".protocol", "must be mysql, because backend "+b.Name+" is MySQL")
 	case l.Protocol == ClickHouseHTTP && len(b.HTTPAddresses) == 0:

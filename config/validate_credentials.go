@@ -26,11 +26,11 @@ func (v *validator) credential(place string, c *Credential) {
 	v.onlyFor(place, Kafka, c.Type, map[string]bool{
 		"brokers": c.Brokers != nil, "security_protocol": c.SecurityProtocol != "", "mechanism": c.Mechanism != ""})
 	v.require(place+".secret", c.Secret != nil || c.Type == S3 && c.Grants == nil)
-	v.unused(place, c.Type == MaxCompute, "MaxCompute() gets no keys")
+	v.onlyFor(place, MaxCompute, c.Type, map[string]bool{"service_endpoint": c.ServiceEndpoint != ""})
 	if c.Type == Kafka {
 		v.kafka(place, c)
 	} else {
-		v.endpoint(place+".endpoint", c)
+		v.service(place, c)
 		v.fields(place+".secret", c.Secret, []string{"access_key", "secret_key"}, "session_token", "security_token")
 	}
 	for i, grant := range c.Grants {
@@ -43,8 +43,10 @@ func (v *validator) kafka(place string, c *Credential) {
 	for _, broker := range c.Brokers {
 		v.address(place+".brokers", broker)
 	}
-	if c.Endpoint != "" {
-		v.add(place+".endpoint", "is not for Kafka, which has brokers")
+	for key, value := range map[string]string{"endpoint": c.Endpoint, "proxy": c.Proxy, "ca": c.CA} {
+		if value != "" {
+			v.add(place+"."+key, "is not for Kafka, which has brokers")
+		}
 	}
 	c.SecurityProtocol, c.Mechanism = cmp.Or(c.SecurityProtocol, "sasl_ssl"), cmp.Or(c.Mechanism, "PLAIN")
 	v.oneOf(place+".security_protocol", &c.SecurityProtocol, "sasl_ssl", "sasl_plaintext")
@@ -52,15 +54,28 @@ func (v *validator) kafka(place string, c *Credential) {
 	v.fields(place+".secret", c.Secret, []string{"username", "password"})
 }
 
-func (v *validator) endpoint(place string, c *Credential) {
-	c.Endpoint = strings.TrimRight(c.Endpoint, "/")
-	u, err := url.Parse(c.Endpoint)
-	switch {
-	case err != nil, u.Scheme != "http" && u.Scheme != "https", u.Hostname() == "", u.User != nil, u.RawQuery != "":
-		v.add(place, "must be a URL such as https://s3.eu-west-1.amazonaws.com")
-	case c.Type == S3 && u.Path != "":
-		v.add(place, "must have no path; buckets and prefixes belong in grants")
+// service checks the way to a service that speaks HTTP.
+func (v *validator) service(place string, c *Credential) {
+	if path := v.endpoint(place+".endpoint", &c.Endpoint); path != "" && c.Type == S3 {
+		v.add(place+".endpoint", "must have no path; buckets and prefixes belong in grants")
 	}
+	if c.ServiceEndpoint != "" {
+		v.endpoint(place+".service_endpoint", &c.ServiceEndpoint)
+	}
+	if u, err := url.Parse(c.Proxy); c.Proxy != "" && (err != nil || u.Hostname() == "" || !slices.Contains([]string{"http", "https", "socks5"}, u.Scheme)) {
+		v.add(place+".proxy", "must be a URL such as http://proxy.example.com:3128")
+	}
+	v.resolve(&c.CA)
+}
+
+func (v *validator) endpoint(place string, endpoint *string) (path string) {
+	*endpoint = strings.TrimRight(*endpoint, "/")
+	u, err := url.Parse(*endpoint)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || u.RawQuery != "" {
+		v.add(place, "must be a URL such as https://s3.eu-west-1.amazonaws.com")
+		return ""
+	}
+	return u.Path
 }
 
 func (v *validator) grant(place, kind string, grant Grant) {

@@ -20,9 +20,10 @@ func (g *Gateway) Check(ctx context.Context, report func(subject, result string,
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(g.config.Users)) {
-		password := g.config.Users[name].Password
-		_, err := g.store.Text(ctx, *password)
-		report("user "+name, "password from "+password.String(), err)
+		if password := g.config.Users[name].Password; password != nil {
+			_, err := g.store.Text(ctx, *password)
+			report("user "+name, "password from "+password.String(), err)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(g.targets)) {
 		t := g.targets[name]
