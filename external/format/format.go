@@ -10,7 +10,7 @@ import (
 )
 
 // A Format says how rows are laid out in a file. The catalog stores it as JSON.
-// Parquet uses none of the other fields.
+// Of the other fields, Parquet uses only LocalTimes.
 type Format struct {
 	Parquet bool `json:"parquet,omitempty"`
 	// Delimiter separates fields.
@@ -32,8 +32,8 @@ type Format struct {
 	Compression string `json:"compression,omitempty"`
 	// TrailingNulls fills short rows with NULL.
 	TrailingNulls bool `json:"trailing_nulls,omitempty"`
-	// LocalTimes puts an instant without an offset in the reader's zone, not in UTC.
-	// Instants are then written with +00:00.
+	// LocalTimes makes a reader relate instants to wall clocks in its session's zone, and so makes
+	// a writer of text add +00:00. Without it the zone is UTC, and a file means the same to everyone.
 	LocalTimes bool `json:"local_times,omitempty"`
 }
 

@@ -2,13 +2,222 @@ package format
 
 import (
 	"errors"
+	"fmt"
 	"io"
+	"slices"
+	"strings"
+
+	"github.com/parquet-go/parquet-go"
 
 	"sluice/external/rows"
 )
 
-func newParquetReader(Object, Format, []rows.Column, ReadOptions) (rows.Reader, error) {
-	return nil, errors.ErrUnsupported
+// readBatch is the number of values decoded at a time.
+const readBatch = 512
+
+type parquetReader struct {
+	name    string
+	options ReadOptions
+	groups  []parquet.RowGroup
+	sources []*source
+
+	group        int
+	left, number int64
+	row          rows.Row
+	err          error
 }
 
-func newParquetWriter(io.Writer, []rows.Column) (Writer, error) { return nil, errors.ErrUnsupported }
+// A source reads one column of a file into one of the row.
+type source struct {
+	column *rows.Column
+	index  int
+	leaf   *parquet.Column
+	stored Stored
+	chunks []chunk
+
+	span          *span
+	pages         parquet.Pages
+	page          parquet.Page
+	values        parquet.ValueReader
+	batch, unread []parquet.Value
+	text, spelt   []byte
+}
+
+var errDamaged = errors.New("the Parquet file is damaged")
+
+// contain turns a panic, which is how the library meets some damage, into an error.
+func contain(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("%w: %v", errDamaged, cause)
+	}
+}
+
+func openParquet(o Object) (file *parquet.File, tail *span, err error) {
+	defer contain(&err)
+	tail = &span{object: &o, offset: max(0, o.Size-tailSize), end: o.Size}
+	magic := make([]byte, min(4, o.Size))
+	if _, err := tail.ReadAt(magic, o.Size-int64(len(magic))); err != nil {
+		return nil, nil, err
+	}
+	if !strings.HasPrefix(string(magic), "PAR") {
+		return nil, nil, errors.New("it is not a Parquet file, or its end is missing")
+	}
+	file, err = parquet.OpenFile(footer{tail}, o.Size, parquet.SkipMagicBytes(true), parquet.SkipPageIndex(true),
+		parquet.SkipBloomFilters(true), parquet.ReadBufferSize(32<<10))
+	return file, tail, err
+}
+
+func newParquetReader(o Object, _ Format, columns []rows.Column, options ReadOptions) (rows.Reader, error) {
+	file, tail, err := openParquet(o)
+	if err != nil {
+		return nil, err
+	}
+	leaves, err := matchColumns(file, columns, options.Copy)
+	if err != nil {
+		return nil, err
+	}
+	r := &parquetReader{name: o.Name, options: options, groups: file.RowGroups(), row: make(rows.Row, len(columns))}
+	room := spellingRoom(len(columns))
+	var chunks []*chunk
+	for i, leaf := range leaves {
+		if leaf == nil || !options.wants(i) {
+			continue
+		}
+		s := &source{column: &columns[i], index: i, leaf: leaf, chunks: make([]chunk, len(r.groups)),
+			batch: make([]parquet.Value, readBatch), spelt: room[i]}
+		if s.stored, err = storedAs(leaf); err != nil {
+			return nil, err
+		}
+		for g, group := range file.Metadata().RowGroups {
+			if group.NumRows <= 0 {
+				continue
+			}
+			m, c := &group.Columns[leaf.Index()].MetaData, &s.chunks[g]
+			if c.offset = m.DictionaryPageOffset; c.offset == 0 {
+				c.offset = m.DataPageOffset
+			}
+			if c.end = c.offset + m.TotalCompressedSize; c.offset < 0 || c.end <= c.offset || c.end > o.Size {
+				return nil, fmt.Errorf("%w: column %s lies outside it", errDamaged, leaf.Name())
+			}
+			chunks = append(chunks, c)
+		}
+		r.sources = append(r.sources, s)
+	}
+	planSpans(tail, chunks, len(r.sources))
+	return r, nil
+}
+
+// matchColumns finds each column in a file, by its name in any letter case. One that the file lacks is nil.
+func matchColumns(file *parquet.File, columns []rows.Column, needAll bool) ([]*parquet.Column, error) {
+	leaves := make([]*parquet.Column, len(columns))
+	var names []string
+	byName := map[string][]*parquet.Column{}
+	for _, leaf := range file.Root().Columns() {
+		names = append(names, leaf.Name())
+		byName[strings.ToLower(leaf.Name())] = append(byName[strings.ToLower(leaf.Name())], leaf)
+	}
+	has := "the file has " + strings.Join(names, ", ")
+	for i, c := range columns {
+		found := byName[strings.ToLower(c.Name)]
+		exact := slices.IndexFunc(found, func(leaf *parquet.Column) bool { return leaf.Name() == c.Name })
+		switch {
+		case exact >= 0 || len(found) == 1:
+			leaves[i] = found[max(exact, 0)]
+		case len(found) > 1:
+			return nil, fmt.Errorf("column %s could be %s or %s", c.Name, found[0].Name(), found[1].Name())
+		case needAll:
+			return nil, fmt.Errorf("there is no column %s; %s: list the columns to load", c.Name, has)
+		case c.NotNull:
+			return nil, fmt.Errorf("there is no column %s, which is NOT NULL; %s", c.Name, has)
+		}
+	}
+	if !slices.ContainsFunc(leaves, func(leaf *parquet.Column) bool { return leaf != nil }) {
+		return nil, fmt.Errorf("none of the table's columns is there; %s", has)
+	}
+	return leaves, nil
+}
+
+func (r *parquetReader) Next() (rows.Row, error) {
+	for r.left <= 0 && r.err == nil {
+		r.nextGroup()
+	}
+	if r.err != nil {
+		return nil, r.err
+	}
+	r.left--
+	r.number++
+	var rejected error
+	for _, s := range r.sources {
+		if len(s.unread) == 0 {
+			if err := s.fill(); err != nil {
+				r.err = fmt.Errorf("%s, row %d, column %s: %w", r.name, r.number, s.column.Name, err)
+				return nil, r.err
+			}
+		}
+		var err error
+		if r.row[s.index], err = s.convert(&s.unread[0], r.options.Zone); err != nil && rejected == nil {
+			rejected = &RowError{Object: r.name, Row: r.number, Column: s.column.Name, Cause: err}
+		}
+		s.unread = s.unread[1:]
+	}
+	if rejected != nil {
+		return nil, rejected
+	}
+	return r.row, nil
+}
+
+func (r *parquetReader) nextGroup() {
+	for _, s := range r.sources {
+		s.closeChunk()
+	}
+	if r.group == len(r.groups) {
+		r.err = io.EOF
+		return
+	}
+	group := r.groups[r.group]
+	if r.left = group.NumRows(); r.left > 0 {
+		for _, s := range r.sources {
+			s.span = s.chunks[r.group].span
+			s.pages = group.ColumnChunks()[s.leaf.Index()].(*parquet.FileColumnChunk).PagesFrom(s.span)
+		}
+	}
+	r.group++
+}
+
+func (r *parquetReader) Close() error {
+	for _, s := range r.sources {
+		s.closeChunk()
+	}
+	return nil
+}
+
+// fill decodes more values, which are valid until it is called again.
+func (s *source) fill() (err error) {
+	defer contain(&err)
+	for {
+		if s.page != nil {
+			n, err := s.values.ReadValues(s.batch)
+			if s.unread = s.batch[:n]; n > 0 {
+				return nil
+			}
+			if err != nil && !errors.Is(err, io.EOF) {
+				return err
+			}
+			parquet.Release(s.page)
+		}
+		if s.page, err = s.pages.ReadPage(); errors.Is(err, io.EOF) {
+			return fmt.Errorf("%w: the column ends early", errDamaged)
+		} else if err != nil {
+			return err
+		}
+		s.values = s.page.Values()
+	}
+}
+
+func (s *source) closeChunk() {
+	if s.pages != nil {
+		s.pages.Close()
+		s.span.release()
+	}
+	s.pages, s.page, s.unread = nil, nil, nil
+}

@@ -20,7 +20,7 @@ type Object struct {
 type ReadOptions struct {
 	// Wanted marks the columns to read, or is nil for all. The others are NULL and go unchecked.
 	Wanted []bool
-	// Zone is the session's, which relates instants to wall clocks. nil is UTC.
+	// Zone is the session's, for a format with LocalTimes. nil is UTC.
 	Zone *time.Location
 	// RowSize caps the bytes of a record of text. Zero is 64 MiB.
 	RowSize int
@@ -39,6 +39,9 @@ func NewReader(o Object, f Format, columns []rows.Column, options ReadOptions) (
 	}
 	if o.Size == 0 {
 		return noRows{}, nil
+	}
+	if !f.LocalTimes {
+		options.Zone = nil
 	}
 	open := newTextReader
 	if f.Parquet {

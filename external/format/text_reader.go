@@ -8,7 +8,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"sluice/external/rows"
@@ -118,20 +117,13 @@ func (r *textReader) convert() (rows.Row, error) {
 			value, err = r.value(&r.fields[i], c)
 		}
 		if err == nil {
-			r.row[i], err = c.Fit(r.spelt[i], value, r.zone(c))
+			r.row[i], err = c.Fit(r.spelt[i], value, r.options.Zone)
 		}
 		if err != nil {
 			return nil, r.reject(c.Name, err)
 		}
 	}
 	return r.row, nil
-}
-
-func (r *textReader) zone(c *rows.Column) *time.Location {
-	if c.Type.Kind == rows.Timestamp && !r.format.LocalTimes {
-		return nil
-	}
-	return r.options.Zone
 }
 
 // value returns a field's text, or nil for NULL.

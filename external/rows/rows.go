@@ -8,9 +8,9 @@ type Row [][]byte
 
 // A Column is a name and a type.
 type Column struct {
-	Name    string
-	Type    Type
-	NotNull bool
+	Name    string `json:"name"`
+	Type    Type   `json:"type"`
+	NotNull bool   `json:"not_null,omitempty"`
 }
 
 // A Reader yields rows that fit their columns. Each is valid until the next
