@@ -28,6 +28,9 @@ type Form string
 const (
 	Objects Form = "objects" // a function or table on a store
 	Topics  Form = "topics"  // a Kafka table
+	Tables  Form = "tables"  // a MaxCompute table
+	// NamedTables is a MaxCompute table whose definition takes its keys as name = value.
+	NamedTables Form = "named tables"
 )
 
 // A Use is a credential bound to one location. It holds no secret.
@@ -167,6 +170,8 @@ func (g Grants) Allow(user *config.User, use Use, access Access) error {
 		return nil
 	case c == nil:
 		return denial(user, access, use.Location, fmt.Errorf("the credential %s is no longer configured", use.Credential))
+	case use.IsTable():
+		return allowTable(c, user, use, access)
 	case use.Form != Topics:
 		if _, _, err := coverage(c, user, use.Location, access); err != nil {
 			return denial(user, access, use.Location, err)
@@ -208,6 +213,10 @@ func (g Grants) Serves(use Use) bool {
 	c := g.Named(use.Credential)
 	if c == nil || c.Secret == nil || use.Form == Topics {
 		return use.Credential == "" || c != nil && c.Type == config.Kafka && use.Form == Topics
+	}
+	if use.IsTable() {
+		endpoint, _ := use.Table()
+		return namesMaxCompute(c, endpoint)
 	}
 	_, err := parseLocation(use.Location, c.Endpoint)
 	return c.Type == config.S3 && err == nil

@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"sluice/config"
+	"sluice/external/tunnel"
 )
 
 const (
@@ -42,9 +43,10 @@ func (s *Store) Probe(ctx context.Context, c *config.Credential) (string, error)
 	case config.S3:
 		targets := grantedTargets(c)
 		done, err = fmt.Sprintf("listed %d granted locations", len(targets)), probeStore(ctx, c, secret, targets)
-	default:
-		_, err = secret.Keys()
-		done = "has both keys; the service was not tried"
+	case config.MaxCompute:
+		// A pattern of projects gives nothing to ask about.
+		targets := slices.DeleteFunc(grantedTargets(c), func(target string) bool { return !tableName.MatchString(strings.Split(target, ".")[0]) })
+		done, err = fmt.Sprintf("asked the Tunnel about %d granted projects and tables", len(targets)), s.probeTunnel(ctx, c, targets)
 	}
 	if err != nil {
 		return "", NewRedactor(secret.Sensitive()).Error(err)
@@ -80,6 +82,40 @@ func probeStore(ctx context.Context, c *config.Credential, secret Secret, target
 		cancel()
 		if err != nil {
 			return fmt.Errorf("listing %s: %w", target, err)
+		}
+	}
+	return nil
+}
+
+// probeTunnel asks for a download of each granted table, and reads none. For a pattern it asks
+// for a table that is not there, and takes that answer to mean that the keys are good.
+func (s *Store) probeTunnel(ctx context.Context, c *config.Credential, targets []string) error {
+	m, err := s.MaxCompute(c)
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	probe := func(t tunnel.Table) error {
+		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+		defer cancel()
+		client := m.At(c.Endpoint)
+		if service := cmp.Or(c.ServiceEndpoint, c.Endpoint); service != c.Endpoint || strings.HasSuffix(service, servicePath) {
+			if client, err = m.Route(ctx, service, t.Project); err != nil {
+				return err
+			}
+		}
+		_, err := client.Download(ctx, t, nil)
+		return err
+	}
+	for _, target := range targets {
+		project, name, _ := strings.Cut(target, ".")
+		isPattern := !tableName.MatchString(name)
+		if isPattern {
+			name = "sluice_check"
+		}
+		err := probe(tunnel.Table{Project: project, Name: name})
+		if err != nil && !tunnel.HasCode(err, "MissingPartitionSpec") && (!isPattern || !tunnel.HasCode(err, "NoSuchTable")) {
+			return err
 		}
 	}
 	return nil

@@ -80,18 +80,16 @@ func (a *analysis) checkEcho() error {
 // InlineText returns what fills an injection on a backend with inline_keys.
 func InlineText(use credentials.Use, keys []credentials.Setting) string {
 	var parts []string
-	if use.Form != credentials.Topics {
+	if use.Form == credentials.Objects || use.Form == credentials.OwnObjects {
 		parts = append(parts, sqltext.ClickHouse.Quote(use.Location))
 	}
+	named := use.Form == credentials.Topics || use.Form == credentials.NamedTables
 	for _, key := range keys {
-		if key.Value == "" && use.Form != credentials.Topics {
-			continue
+		if text := sqltext.ClickHouse.Quote(key.Value); named {
+			parts = append(parts, key.Name+" = "+text)
+		} else if key.Value != "" {
+			parts = append(parts, text)
 		}
-		text := sqltext.ClickHouse.Quote(key.Value)
-		if use.Form == credentials.Topics {
-			text = key.Name + " = " + text
-		}
-		parts = append(parts, text)
 	}
 	return strings.Join(parts, ", ")
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"sluice/external/table"
 	"sluice/sqltext"
 )
 
@@ -14,10 +15,14 @@ var (
 	// secretName matches the settings, named arguments and dictionary keys whose values are secret.
 	secretName = regexp.MustCompile(`(?i)password|secret|token|credential|account_key|connection_(string|settings)|external_id|` +
 		`role_session_name|auth_header|datasource|^param_|^(aws|storage_aws)_access_key_id$|^rabbitmq_address$`)
+	// harmlessParameter matches the session's parameters that are not.
+	harmlessParameter = regexp.MustCompile(`(?i)^aws_(id|region|endpoint)$`)
 	// These match what is secret in a URL or a connection string.
 	urlPassword     = regexp.MustCompile(`(//[^/:@]*:)\S*@`)
 	secretParameter = regexp.MustCompile(`(?i)((?:^|[?&;])(?:AWSAccessKeyId|Signature|GoogleAccessId|X-Amz-[\w-]+|X-Goog-[\w-]+|` +
 		`sig|\w*token|AccountKey|SharedAccessSignature|password|pwd)=)[^&;]*`)
+	// secretProperty matches what is secret in TABLE_PROPERTIES.
+	secretProperty = regexp.MustCompile(`(?is)("[^"]*(?:key|secret|token|password)[^"]*"\s*:\s*)(?:"(?:[^"\\]|\\.)*"|[^,}]*)`)
 )
 
 // Mask returns a statement with the secrets that its author wrote in it hidden.
@@ -47,7 +52,9 @@ func mask(text string, mode sqltext.Mode, depth int) string {
 		default:
 			value := t.value(i)
 			masked := secretParameter.ReplaceAllString(urlPassword.ReplaceAllString(value, "${1}"+hidden+"@"), "${1}"+hidden)
-			if depth < maxCarriers && strings.ContainsAny(value, `'"`) { // it may be a statement itself
+			if t.at(i-1).Is("TABLE_PROPERTIES") || t.at(i-2).Is("TABLE_PROPERTIES") {
+				masked = maskProperties(masked)
+			} else if depth < maxCarriers && strings.ContainsAny(value, `'"`) { // it may be a statement itself
 				if inner := tokenize(masked, mode); inner.at(len(inner.list)-1).Kind != sqltext.Unclosed {
 					masked = mask(masked, mode, depth+1)
 				}
@@ -58,6 +65,14 @@ func mask(text string, mode sqltext.Mode, depth int) string {
 		}
 	}
 	return sqltext.Splice(text, m.edits)
+}
+
+// maskProperties hides them all unless it is sure to have read every name.
+func maskProperties(text string) string {
+	if _, err := table.ParseProperties(text); err != nil || strings.Contains(text, `\u`) {
+		return hidden
+	}
+	return secretProperty.ReplaceAllString(text, `${1}"`+hidden+`"`)
 }
 
 type masker struct {
@@ -85,6 +100,10 @@ func (m *masker) inspect(i int) {
 			if m.at(n).Kind == sqltext.String && !m.at(n-1).IsAny("@", "FOR") && !m.at(n+1).Is("@") {
 				m.hide(span{n, n + 1})
 			}
+		}
+	case token.Is("AWS_SET_CONFIG") && m.isCall(i):
+		if args := m.arguments(i); len(args) > 1 && (args[0].size() > 1 || !harmlessParameter.MatchString(m.value(args[0].from))) {
+			m.hide(span{args[1].from, args[len(args)-1].to})
 		}
 	case m.isCall(i):
 		m.inspectCall(i)
@@ -120,6 +139,14 @@ func (m *masker) inspectCall(i int) {
 		}
 		if len(args) > 3 && harmless(3) {
 			s.end = 3
+		}
+	}
+	if maxComputeEngines[strings.ToLower(m.value(i))] != "" && len(args) > 4 {
+		switch fifth := m.at(args[4].from); {
+		case fifth.Is("<"), fifth.Kind == sqltext.Number: // the keys are Sluice's
+			return
+		case len(args) == 5: // the partition may have been forgotten
+			s.secret = 4
 		}
 	}
 	for n := s.secret; n < min(s.end, len(args)); n++ {

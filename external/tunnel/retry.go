@@ -1,0 +1,95 @@
+package tunnel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"time"
+)
+
+const (
+	firstDelay   = 100 * time.Millisecond
+	longestDelay = 5 * time.Second
+	// attempts is how often a request may fail in a row. A project's quota
+	// is shared with other readers, so it is waited for longer: about two minutes.
+	attempts          = 5
+	throttledAttempts = 30
+)
+
+// broken marks a failure of the connection, after which the same request may succeed.
+type broken struct{ error }
+
+func (b broken) Unwrap() error { return b.error }
+
+// A backoff counts attempts in a row.
+type backoff struct{ count int }
+
+// wait returns nil when it is time for another attempt, and else why there will be none.
+func (b *backoff) wait(ctx context.Context, failure error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	switch limit := attemptsFor(failure); {
+	case limit == 1:
+		return failure
+	case b.count+1 >= limit:
+		return fmt.Errorf("%w; gave up after %d attempts", failure, b.count+1)
+	}
+	return b.sleep(ctx)
+}
+
+func (b *backoff) sleep(ctx context.Context) error {
+	delay := min(firstDelay<<min(b.count, 10), longestDelay)
+	b.count++
+	select {
+	case <-time.After(delay - rand.N(delay/4)):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func attemptsFor(failure error) int {
+	refusal, refused := errors.AsType[*Error](failure)
+	_, cut := errors.AsType[broken](failure)
+	switch {
+	case refused && (refusal.Status == http.StatusTooManyRequests || refusal.Code == "FlowExceeded"):
+		return throttledAttempts
+	case cut, refused && (refusal.Status >= http.StatusInternalServerError || refusal.Code == "RequestTimeOut"):
+		return attempts
+	}
+	return 1
+}
+
+var errStalled = fmt.Errorf("nothing came for %v", stallLimit)
+
+// A watch ends an exchange in which the service falls silent. Its clock runs only
+// while the service is waited for, so a slow consumer of the rows does not count.
+type watch struct {
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	timer  *time.Timer
+	body   io.ReadCloser
+}
+
+func newWatch(ctx context.Context) *watch {
+	w := &watch{body: http.NoBody}
+	w.ctx, w.cancel = context.WithCancelCause(ctx)
+	w.timer = time.AfterFunc(stallLimit, func() { w.cancel(errStalled) })
+	return w
+}
+
+func (w *watch) Read(p []byte) (int, error) {
+	w.timer.Reset(stallLimit)
+	defer w.timer.Stop()
+	return w.body.Read(p)
+}
+
+func (w *watch) Close() error {
+	w.timer.Stop()
+	defer w.cancel(nil)
+	return w.body.Close()
+}
