@@ -32,14 +32,22 @@ type parquetWriter struct {
 	grouped int
 }
 
-func newParquetWriter(out io.Writer, columns []rows.Column) (Writer, error) {
+// DistinctNames refuses columns that a reader of Parquet could not tell apart.
+func DistinctNames(columns []rows.Column) error {
 	seen := map[string]bool{}
 	for _, c := range columns {
 		name := strings.ToLower(c.Name)
 		if seen[name] {
-			return nil, fmt.Errorf("a Parquet file cannot have two columns named %s", c.Name)
+			return fmt.Errorf("a Parquet file cannot have two columns named %s", c.Name)
 		}
 		seen[name] = true
+	}
+	return nil
+}
+
+func newParquetWriter(out io.Writer, columns []rows.Column) (Writer, error) {
+	if err := DistinctNames(columns); err != nil {
+		return nil, err
 	}
 	return &parquetWriter{out: out, columns: columns, batch: make([][]parquet.Value, len(columns))}, nil
 }

@@ -28,7 +28,6 @@ type field struct {
 var (
 	errUnclosed   = errors.New("a quote is never closed")
 	errAfterQuote = errors.New("text follows a closing quote")
-	errLoneCR     = errors.New("a carriage return has no line feed after it")
 	errLastEscape = errors.New("the file ends with the escape character")
 )
 
@@ -57,6 +56,7 @@ type scanner struct {
 	fields         []field
 	count          int
 	fault          error
+	loneCR         bool
 	line, nextLine int64
 }
 
@@ -122,7 +122,7 @@ func (s *scanner) fill() error {
 }
 
 func (s *scanner) reset() {
-	s.fields, s.count, s.fault, s.decoded = s.fields[:0], 0, nil, s.decoded[:0]
+	s.fields, s.count, s.fault, s.loneCR, s.decoded = s.fields[:0], 0, nil, false, s.decoded[:0]
 }
 
 func (s *scanner) add(f field) {
@@ -215,7 +215,7 @@ func (s *scanner) bareField(text []byte) (f field, rest []byte) {
 			i++
 			from = i
 		case b == '\r' && s.lines:
-			s.fault = errLoneCR
+			s.loneCR = true
 		}
 	}
 	if f.value = text[:i]; f.form == escaped {

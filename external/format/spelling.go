@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/text/encoding/simplifiedchinese"
+
 	"sluice/external/rows"
 )
 
@@ -56,7 +58,7 @@ func (f Format) RecordEnd() string {
 	return f.Terminator
 }
 
-// Header returns what a file starts with, in UTF-8: the columns' names, once for each line that a reader skips.
+// Header returns what a file starts with: the columns' names, once for each line that a reader skips.
 func (f Format) Header(columns []rows.Column) ([]byte, error) {
 	const most = 1000
 	if f.Skip > most {
@@ -73,7 +75,19 @@ func (f Format) Header(columns []rows.Column) ([]byte, error) {
 			line = longer
 		}
 	}
-	return bytes.Repeat(append(line, f.RecordEnd()...), f.Skip), nil
+	return f.Encode(bytes.Repeat(append(line, f.RecordEnd()...), f.Skip))
+}
+
+// Encode returns UTF-8 text in the format's charset.
+func (f Format) Encode(text []byte) ([]byte, error) {
+	if f.UTF8() {
+		return text, nil
+	}
+	encoded, err := simplifiedchinese.GBK.NewEncoder().Bytes(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s has a character that GBK lacks", rows.Quote(text))
+	}
+	return encoded, nil
 }
 
 // A speller writes values so that a scanner reads them back.

@@ -21,12 +21,16 @@ const (
 	NullLetter = 'N'
 )
 
+// HeaderSlack is how many lines, blank ones for example, may come between those that are skipped and a header that is noticed.
+const HeaderSlack = 3
+
 const (
 	readBuffer     = 256 << 10
 	defaultRowSize = 64 << 20
 )
 
 var (
+	errLoneCR     = errors.New("a carriage return has no line feed after it")
 	errHeader     = errors.New("the row holds the names of the columns")
 	errNullLetter = errors.New("the field could be NULL or the letter N")
 )
@@ -80,7 +84,10 @@ func (r *textReader) Next() (rows.Row, error) {
 			break
 		}
 		r.records++
-		if errors.Is(r.fault, errUnclosed) || errors.Is(r.fault, errLoneCR) && r.records <= r.format.Skip {
+		if r.records == 1 {
+			r.checkStart()
+		}
+		if errors.Is(r.fault, errUnclosed) || errors.Is(r.fault, errLoneCR) {
 			// It may have taken in any number of rows, so it cannot count as one bad row, or be skipped.
 			r.err = errors.New(r.reject("", r.fault).Error())
 		} else if r.records > r.format.Skip && !r.blank() {
@@ -89,6 +96,17 @@ func (r *textReader) Next() (rows.Row, error) {
 		}
 	}
 	return nil, r.err
+}
+
+// checkStart deals with what only the first record shows.
+func (r *textReader) checkStart() {
+	if r.loneCR && (r.format.Skip > 0 || len(r.columns) == 1 || r.count != len(r.columns) || r.fault != nil) {
+		r.fault = errLoneCR
+	}
+	// A program that took the byte-order mark for data leaves it inside the quotes.
+	if first := &r.fields[0]; first.form == quoted {
+		first.value = bytes.TrimPrefix(first.value, []byte(ByteOrderMark))
+	}
 }
 
 func (r *textReader) blank() bool {
@@ -103,7 +121,7 @@ func (r *textReader) convert() (rows.Row, error) {
 		return nil, r.reject("", fmt.Errorf("the row is not valid %s", r.stream.charset))
 	case r.count > len(r.columns) || r.count < len(r.columns) && !r.format.TrailingNulls:
 		return nil, r.reject("", fmt.Errorf("the row has %s, not %d", plural(r.count, "field"), len(r.columns)))
-	case r.seen == 1 && r.isHeader(r.fields):
+	case r.records-1-r.format.Skip <= HeaderSlack && r.isHeader(r.fields):
 		return nil, r.reject("", errHeader)
 	}
 	for i := range r.columns {

@@ -7,16 +7,16 @@ import (
 	"io"
 	"strings"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/simplifiedchinese"
-
 	"sluice/external/rows"
 )
 
 const writeBuffer = 128 << 10
 
-// ErrLikeHeader refuses a first row that a reader would refuse.
-var ErrLikeHeader = errors.New("the first row holds the names of the columns, and would be taken for a header")
+// These refuse the start of a file that would not read back, and that no escape character can protect.
+var (
+	ErrLikeHeader = errors.New("one of the first rows holds the names of the columns, and would be taken for a header")
+	ErrLikeMark   = errors.New("the first value starts with U+FEFF, and would be taken for a byte-order mark")
+)
 
 // numeric are the bytes of every value that is not text.
 const numeric = "0123456789+-.: aefin"
@@ -25,7 +25,7 @@ type textWriter struct {
 	speller
 	out        io.Writer
 	compressor compressor
-	gbk        *encoding.Encoder
+	gbk        bool
 	columns    []rows.Column
 	// plainNumbers says that numbers and times never need quotes or escapes.
 	plainNumbers bool
@@ -36,16 +36,10 @@ type textWriter struct {
 }
 
 func newTextWriter(out io.Writer, f Format, columns []rows.Column) (Writer, error) {
-	w := &textWriter{speller: newSpeller(f), out: out, columns: columns, plainNumbers: f.PlainNumbers(), end: f.RecordEnd()}
+	w := &textWriter{speller: newSpeller(f), out: out, columns: columns, plainNumbers: f.PlainNumbers(), end: f.RecordEnd(), gbk: !f.UTF8()}
 	var err error
 	if w.buffer, err = f.Header(columns); err != nil {
 		return nil, err
-	}
-	if !f.UTF8() {
-		w.gbk = simplifiedchinese.GBK.NewEncoder()
-		if w.buffer, err = encoding.ReplaceUnsupported(w.gbk).Bytes(w.buffer); err != nil {
-			return nil, err
-		}
 	}
 	if f.Compression != "" {
 		w.compressor = compressors[f.Compression].Get().(compressor)
@@ -61,30 +55,24 @@ func (f Format) PlainNumbers() bool {
 }
 
 func (w *textWriter) Write(row rows.Row) error {
-	w.rows++
-	guard := false
-	if w.rows == 1 {
-		header := spellsNames(row, w.columns)
-		if header && (w.Quote != "" || w.escape == "") {
-			return ErrLikeHeader
-		}
-		guard = header || bytes.HasPrefix(row[0], []byte(ByteOrderMark)) || startsUTF16(row[0])
+	guard, err := w.guard(row)
+	if w.rows++; err != nil {
+		return err
 	}
 	line := w.buffer
 	for i, value := range row {
 		if i > 0 {
 			line = append(line, w.Delimiter...)
 		}
-		var err error
 		if line, err = w.appendField(line, value, &w.columns[i].Type, guard && i == 0); err != nil {
 			return fmt.Errorf("column %s: %w", w.columns[i].Name, err)
 		}
 	}
 	line = append(line, w.end...)
-	if w.gbk != nil {
-		encoded, err := w.gbk.Bytes(line[len(w.buffer):])
+	if w.gbk {
+		encoded, err := w.Encode(line[len(w.buffer):])
 		if err != nil {
-			return fmt.Errorf("the row %s has a character that GBK lacks", rows.Quote(line[len(w.buffer):]))
+			return err
 		}
 		line = append(line[:len(w.buffer)], encoded...)
 	}
@@ -92,6 +80,22 @@ func (w *textWriter) Write(row rows.Row) error {
 		return nil
 	}
 	return w.flush()
+}
+
+// guard reports whether a row would be misread if its first byte stood bare.
+func (w *textWriter) guard(row rows.Row) (bool, error) {
+	first := w.rows == 0 && w.Skip == 0
+	var err error
+	switch {
+	case w.rows <= HeaderSlack && spellsNames(row, w.columns):
+		err = ErrLikeHeader
+	case first && bytes.HasPrefix(row[0], []byte(ByteOrderMark)):
+		err = ErrLikeMark
+	}
+	if err != nil && w.Quote == "" && w.escape != "" {
+		return true, nil
+	}
+	return first && startsUTF16(row[0]), err
 }
 
 func (w *textWriter) appendField(dst, value []byte, t *rows.Type, guard bool) ([]byte, error) {

@@ -1,0 +1,131 @@
+package pushdown
+
+import (
+	"fmt"
+
+	"sluice/external/rows"
+)
+
+// direct returns SQL that turns a value into the working type of another, or into NULL where it does
+// not fit, if that needs no detour through text. sure says that every value fits.
+func (s *scope) direct(value string, from, to rows.Type) (sql string, sure, ok bool) {
+	plain := cast(value, nullable(workingType(to)))
+	if from.Kind != to.Kind {
+		return "", false, false
+	}
+	switch to.Kind {
+	case rows.Bool:
+		return plain, true, true
+	case rows.Int:
+		least, greatest := to.IntLimits()
+		if fromLeast, fromGreatest := from.IntLimits(); fromLeast >= least && fromGreatest <= greatest {
+			return plain, true, true
+		}
+		return s.bind(inRange("$a", to), value), false, true
+	case rows.Float:
+		return plain, true, from.Bits == to.Bits && !to.Unsigned
+	case rows.Decimal:
+		// ClickHouse lets arithmetic outgrow a precision, so even the same type is checked.
+		bound := cast(literal(fmt.Sprintf("1e%d", to.Length-to.Scale)), fmt.Sprintf("Decimal(%d, %d)", to.Length+1, to.Scale))
+		body := cast(fmt.Sprintf("if($a > -%s AND $a < %[1]s, $a, NULL)", bound), nullable(to.ClickHouse()))
+		if from.Scale != to.Scale || to.Unsigned || to.Length >= maxPrecision {
+			return "", false, false
+		}
+		return s.bind(body, value), false, true
+	case rows.Date:
+		return s.bind(withinLimits("$a", to), plain), false, true
+	case rows.DateTime, rows.Timestamp:
+		if from.Scale > to.Scale {
+			plain = fmt.Sprintf("if(%s = %s, %[1]s, NULL)", plain, value)
+		}
+		return s.bind(withinLimits("$a", to), plain), false, true
+	}
+	return "", false, false
+}
+
+// maxPrecision is that of ClickHouse's widest decimal.
+const maxPrecision = 76
+
+// A check is a value on its way into a column.
+type check struct {
+	// text spells the value that came, and is NULL for NULL. isNull is a cheaper test of that.
+	text, isNull string
+	// value is of the working type, and NULL if it does not fit. It is empty for a column that takes text.
+	value string
+	// sure says that every value but NULL fits.
+	sure bool
+}
+
+func (s *scope) fromText(text string, t rows.Type) check {
+	c := check{text: text, isNull: apply("isNull", text)}
+	if !t.Textual() {
+		c.value = s.parse(text, t)
+	}
+	return c
+}
+
+// finish returns SQL that gives a value its column's type, and fails if it does not fit. Rows for
+// which counts is false never fail: ClickHouse may compute a column before it drops them.
+func (s *scope) finish(v check, c rows.Column, counts, place string) string {
+	t, value := c.Type, v.value
+	var faults []string
+	cause := literal(" does not fit " + t.String())
+	switch {
+	case t.Textual():
+		value = v.text
+		if t.Kind == rows.Text {
+			faults = append(faults, "NOT isValidUTF8("+value+")")
+			cause += ", " + apply("if", faults[0], "': it is not UTF-8'", "''")
+		}
+		if t.Length > 0 && t.Kind == rows.Text {
+			faults = append(faults, fmt.Sprintf("length(%s) > %d AND lengthUTF8(%[1]s) > %[2]d", value, t.Length))
+		} else if t.Length > 0 {
+			faults = append(faults, fmt.Sprintf("length(%s) > %d", value, t.Length))
+		}
+	case !v.sure:
+		faults = append(faults, fmt.Sprintf("isNull(%s) AND NOT %s", value, v.isNull))
+		if first, last := t.Limits(); t.Kind >= rows.Date {
+			cause += ", " + literal(fmt.Sprintf(", which takes YYYY-MM-DD from %.10s to %.10s", first, last))
+		}
+	}
+	if c.NotNull {
+		faults = append(faults, v.isNull)
+	}
+	if len(faults) > 0 {
+		what := s.bind(`toValidUTF8(concat('"', left($a, 60), '"'))`, v.text)
+		what = apply("if", v.isNull, literal(rows.ErrNull.Error()), apply("concat", what, cause))
+		value = apply("if", s.failIf(counts+" AND "+anyOf(faults), place, literal("column "+c.Name+": "), what), "NULL", value)
+	}
+	return typed(value, c)
+}
+
+// typed casts text, or a value of the working type, to a column's type.
+func typed(value string, c rows.Column) string {
+	name := c.Type.ClickHouse()
+	switch {
+	case c.Type.Kind == rows.Other:
+		// A cast to Nullable would turn what does not parse into NULL.
+		parsed := cast(fmt.Sprintf("ifNull(%s, toString(defaultValueOfTypeName(%s)))", value, literal(name)), name)
+		if c.NotNull {
+			return parsed
+		}
+		return apply("if", apply("isNull", value), "NULL", parsed)
+	case c.NotNull:
+		value = apply("assumeNotNull", value)
+	}
+	return cast(value, columnType(c))
+}
+
+// FromCanonical returns SQL that turns a Nullable(String), which holds values as Fit returns them, into a column's type.
+func FromCanonical(c rows.Column, expression string) string {
+	switch t := c.Type; t.Kind {
+	case rows.Bool:
+		expression = apply("equals", expression, "'1'")
+	case rows.DateTime, rows.Timestamp:
+		expression = fmt.Sprintf("toDateTime64OrNull(%s, %d, 'UTC')", expression, t.Scale)
+	case rows.Text, rows.Binary, rows.Other:
+	default:
+		expression = cast(expression, nullable(t.ClickHouse()))
+	}
+	return typed(expression, c)
+}

@@ -1,0 +1,148 @@
+package pushdown
+
+import (
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"sluice/external/format"
+	"sluice/external/rows"
+)
+
+// A Target is a query and the files that its rows go to.
+type Target struct {
+	Format format.Format
+	// Columns go in the files, and Dynamic in their keys.
+	Columns, Dynamic []rows.Column
+	Query            string
+	// Result describes the query: a column for each of Columns, and then of Dynamic.
+	Result []ResultColumn
+}
+
+// A ResultColumn is a row of DESCRIBE.
+type ResultColumn struct{ Name, Type string }
+
+// Write returns an INSERT that checks each value and writes the files. Without dynamic columns the
+// call names one object. With them it names a folder, and ParseStaged reads the keys that appear under it.
+//
+// The settings of an INSERT reach its query, so it has only those that concern output.
+func Write(w Target, call Call) (sql string, err error) {
+	all := slices.Concat(w.Columns, w.Dynamic)
+	if len(w.Result) != len(all) {
+		return "", fmt.Errorf("the query has %d columns, and the target takes %d", len(w.Result), len(all))
+	}
+	if err := w.Format.Validate(); err != nil {
+		return "", err
+	}
+	s := &scope{zone: "timezone()"}
+	var inputs, checked, values []string
+	for i := range all {
+		if all[i].Type.Kind == rows.Other {
+			all[i].Type = rows.Type{Kind: rows.Binary}
+			if w.Format.Parquet {
+				all[i].Type.Kind = rows.Text
+			}
+		}
+		inputs, values = append(inputs, field(i)), append(values, numbered("v", i))
+		checked = append(checked, s.finish(s.fromResult(field(i), w.Result[i].Type, all[i].Type), all[i], "1", "''")+" AS "+values[i])
+	}
+
+	layOut := s.parquetOutput
+	if !w.Format.Parquet {
+		layOut = s.textOutput
+	}
+	out, err := layOut(w, all[:len(w.Columns)], values)
+	if err != nil {
+		return "", err
+	}
+	var keys []string
+	for i, c := range w.Dynamic {
+		keys = append(keys, numbered("p", i))
+		out.structure = append(out.structure, keys[i]+" String")
+		out.values = append(out.values, fmt.Sprintf("ifNull(concat('%s', hex(%s)), '%s')", stagedValue, canonical(values[len(w.Columns)+i], c.Type), stagedNull))
+	}
+	arguments, partition := list("format = "+literal(out.format), "structure = "+literal(list(out.structure...)), compression(w.Format)), ""
+	if len(keys) > 0 {
+		arguments += ", partition_strategy = 'hive', partition_columns_in_data_file = 0"
+		partition = " PARTITION BY (" + list(keys...) + ")"
+		// Every partition has a writer open, and each would have threads of its own.
+		out.settings += ", output_format_parallel_formatting = 0, output_format_parquet_parallel_encoding = 0"
+	}
+	return fmt.Sprintf("INSERT INTO FUNCTION %s%s SETTINGS %s, s3_create_new_file_on_insert = 0 %sSELECT %s FROM (SELECT %s FROM (\n%s\n) AS %squery(%s))",
+		call(arguments), partition, out.settings, s.with(), list(out.values...), list(checked...), w.Query, prefix, list(inputs...)), nil
+}
+
+// An output is the format's part of a write.
+type output struct {
+	format, settings  string
+	structure, values []string
+}
+
+func (s *scope) parquetOutput(_ Target, columns []rows.Column, values []string) (output, error) {
+	out := output{format: "Parquet", values: slices.Clone(values[:len(columns)])}
+	for _, c := range columns {
+		out.structure = append(out.structure, identifier(c.Name)+" "+columnType(c))
+	}
+	// ClickHouse marks all its strings as UTF-8 or none, and readers refuse a marked one that is not.
+	binary := slices.ContainsFunc(columns, func(c rows.Column) bool { return c.Type.Kind == rows.Binary })
+	out.settings = fmt.Sprintf("output_format_parquet_string_as_string = %t", !binary)
+	return out, format.DistinctNames(columns)
+}
+
+// fromResult converts a column of the query. Between kinds it goes through the text that the session would show.
+func (s *scope) fromResult(value, typeName string, to rows.Type) check {
+	from, _ := rows.ClickHouseType(typeName)
+	if from.Kind == rows.Timestamp && to.Kind == rows.DateTime && strings.Contains(typeName, utc) {
+		from.Kind = rows.DateTime
+	}
+	text := canonical(value, from)
+	switch {
+	case from.Kind == rows.Timestamp:
+		text = apply("toString", value)
+	case from.Kind == rows.Binary && to.Kind == rows.Binary:
+		text = apply("concat", value, "''") // toString would drop the zero bytes that end a FixedString
+	}
+	text = cast(text, "Nullable(String)")
+	direct, sure, ok := s.direct(value, from, to)
+	if ok {
+		return check{text: text, isNull: apply("isNull", value), value: direct, sure: sure}
+	}
+	return s.fromText(text, to)
+}
+
+// canonical returns SQL for the canonical spelling of a value.
+func canonical(value string, t rows.Type) string {
+	switch t.Kind {
+	case rows.Bool:
+		value = apply("toUInt8", value)
+	case rows.Decimal:
+		return fmt.Sprintf("toDecimalString(%s, %d)", value, t.Scale)
+	case rows.DateTime, rows.Timestamp:
+		return apply("toString", value, utc)
+	}
+	return apply("toString", value)
+}
+
+// A segment of a staged key has one of these after its equals sign, and a value's bytes follow in hex.
+const stagedNull, stagedValue = "n", "v"
+
+// ParseStaged returns the dynamic columns' canonical values, with nil for NULL, from
+// the key of an object that Write made, less the folder that the call named.
+func ParseStaged(relativeKey string) ([][]byte, error) {
+	segments := strings.Split(strings.TrimPrefix(relativeKey, "/"), "/")
+	values := make([][]byte, len(segments)-1)
+	for i := range values {
+		name := numbered("p", i) + "="
+		if segments[i] == name+stagedNull {
+			continue
+		}
+		digits, ok := strings.CutPrefix(segments[i], name+stagedValue)
+		value, err := hex.AppendDecode([]byte{}, []byte(digits))
+		if !ok || err != nil {
+			return nil, fmt.Errorf("%s is not the key of a staged object", relativeKey)
+		}
+		values[i] = value
+	}
+	return values, nil
+}
