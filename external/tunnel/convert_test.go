@@ -59,7 +59,7 @@ func TestConversions(t *testing.T) {
 		{"map<string,int>", pairs, "Nested(key Nullable(String), value Nullable(Int8))", "[('a',1),('b',NULL)]", ""},
 		{"map<string,int>", pairs, "String", `{"a":1,"b":null}`, ""},
 		{"struct<a:boolean,b:datetime,c:date>", mc.Struct{true, 1, 0}, "Tuple(a Bool, `b c` DateTime64(3, 'Asia/Shanghai'), Date)",
-			"(true,'1970-01-01T00:00:00.001Z','1970-01-01')", ""},
+			"(true,'1970-01-01 00:00:00.001','1970-01-01')", ""},
 		{"struct<a:int>", mc.Struct{1}, "Tuple(Int8, Int8)", "", "wrong type"},
 		{"struct<a:double,b:binary,c:json,d:string>", mc.Struct{math.NaN(), "\xff", `{"x": 1}`, "\n\""}, "String",
 			`{"a":"nan","b":"/w==","c":{"x": 1},"d":"\u000a\""}`, ""},

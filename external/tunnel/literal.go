@@ -9,7 +9,7 @@ import (
 	"sluice/external/rows"
 )
 
-// This file spells complex values as ClickHouse's text formats read them. ClickHouse would
+// This file spells complex values as ClickHouse prints them, with times in UTC. ClickHouse would
 // take NULL for zero and wrap a number that is too large, so each element is checked here.
 
 // newLiteral returns a converter to an Array, Map, Nested or Tuple.
@@ -88,10 +88,7 @@ func newElement(from *dataType, name string) (converter, error) {
 		switch to.Kind {
 		case rows.Bool:
 			return strconv.AppendBool(dst[:start], dst[start] == '1'), nil
-		case rows.Timestamp: // with its zone, which the column's may not be
-			dst[start+len("2031-02-03")] = 'T'
-			return requote(append(dst, 'Z'), start, appendQuoted), nil
-		case rows.Binary, rows.Date:
+		case rows.Binary, rows.Date, rows.Timestamp:
 			return requote(dst, start, appendQuoted), nil
 		}
 		return dst, nil
