@@ -63,20 +63,16 @@ func (a *analysis) placeMaxCompute(i int, c maxComputeCall, in Injection) {
 		a.plan.Edits = append(a.plan.Edits, a.replace(c.args[maxComputePlace[n]], sqltext.ClickHouse.Quote(value)))
 	}
 	before, hasPartition := c.args["partition"]
-	if in.before = ", "; c.named {
+	if in.before = ", "; c.collection {
 		before, in.Use.Form = c.args["table"], credentials.NamedTables
 	} else if !hasPartition {
 		before, in.before = c.args["table"], ", '', "
 	}
 	for _, name := range maxComputeKeys {
-		switch s, given := c.args[name]; {
-		case !given:
-		case !c.named:
-			a.dropArgument(s)
-		case a.at(s.from - 3).Is("("):
-			a.plan.Edits = append(a.plan.Edits, a.replace(span{s.from - 2, s.to + 1}, ""))
-		default:
+		if s, given := c.args[name]; given && c.collection {
 			a.dropArgument(span{s.from - 2, s.to})
+		} else if given {
+			a.dropArgument(s)
 		}
 	}
 	in.Pos = a.at(before.to - 1).End()

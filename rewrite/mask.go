@@ -142,10 +142,10 @@ func (m *masker) inspectCall(i int) {
 		}
 	}
 	if maxComputeEngines[strings.ToLower(m.value(i))] != "" && len(args) > 4 {
-		switch fifth := m.at(args[4].from); {
-		case fifth.Is("<"), fifth.Kind == sqltext.Number: // the keys are Sluice's
+		switch {
+		case slices.ContainsFunc(args, func(arg span) bool { return m.at(arg.from).Is("<") }): // a plan, with Sluice's keys
 			return
-		case len(args) == 5: // the partition may have been forgotten
+		case len(args) == 5 && !threadCount.MatchString(m.value(args[4].from)): // the partition may have been forgotten
 			s.secret = 4
 		}
 	}

@@ -29,8 +29,8 @@ var (
 type maxComputeCall struct {
 	// args holds the values by name, whether they came by name or by position.
 	args map[string]span
-	// named means that they came as name = value, and collection that the name of one came first.
-	named, collection bool
+	// collection means that the name of one came first, and the rest as name = value.
+	collection bool
 	// routed means that the endpoint is the service's, not the Tunnel's.
 	routed bool
 }
@@ -39,10 +39,8 @@ func (a *analysis) readMaxCompute(i int) (maxComputeCall, error) {
 	args := a.arguments(i)
 	c := maxComputeCall{args: map[string]span{}, routed: strings.EqualFold(a.value(i), "MaxComputeRaw")}
 	if c.collection = len(args) > 0 && args[0].size() == 1 && a.at(args[0].from).IsName(); c.collection {
-		args = args[1:]
-	}
-	if c.named = c.collection || slices.ContainsFunc(args, a.isNamed); c.named {
-		return c, a.readMaxComputeNames(&c, args)
+		err := a.readMaxComputeNames(&c, args[1:])
+		return c, err
 	}
 	names := slices.Concat(maxComputePlace, []string{"partition"})
 	if len(args) > len(names) && !threadCount.MatchString(a.scalar(args[len(names)])) {
@@ -54,7 +52,7 @@ func (a *analysis) readMaxCompute(i int) (maxComputeCall, error) {
 			options = slices.Delete(slices.Clone(options), 1, 2)
 		}
 	}
-	if len(args) < len(maxComputePlace) || len(args) == 5 && len(names) > 5 || len(args) > len(names)+len(options) {
+	if len(args) < len(maxComputePlace) || len(args) == 5 && len(names) > 5 || len(args) > len(names)+len(options) || slices.ContainsFunc(args, a.isNamed) {
 		return c, Refusef(Invalid, "write %s('endpoint', 'project', 'table', 'partition' [, 'key id', 'secret'] [, threads [, 'quota'] [, start [, count]]])", a.value(i))
 	}
 	for n, name := range append(names, options...)[:len(args)] {
@@ -66,7 +64,7 @@ func (a *analysis) readMaxCompute(i int) (maxComputeCall, error) {
 func (a *analysis) readMaxComputeNames(c *maxComputeCall, args []span) error {
 	for _, arg := range args {
 		if !a.isNamed(arg) {
-			return Refusef(Invalid, "the arguments of MaxCompute() are either all strings and numbers, or all name = value after a collection")
+			return Refusef(Invalid, "after the name of a collection, write the arguments of MaxCompute() as name = value")
 		}
 		name := a.value(arg.from)
 		if usual, ok := maxComputeSynonyms[name]; ok {

@@ -21,13 +21,15 @@ var update = flag.Bool("update", false, "write the plans into testdata")
 var grants = credentials.Grants{
 	{Name: "lake", Type: config.S3, Endpoint: "https://store", Grants: []config.Grant{{To: []string{"loader"}, Read: []string{"bkt/in/"}, Write: []string{"bkt/out/"}}}},
 	{Name: "orders", Type: config.Kafka, Brokers: []string{"k1:9092", "k2:9092"}, Grants: []config.Grant{{To: []string{"loader"}, Read: []string{"orders"}}}},
+	{Name: "warehouse", Type: config.MaxCompute, Endpoint: "http://dt.mc", ServiceEndpoint: "http://service.mc/api", Grants: []config.Grant{{To: []string{"loader"}, Read: []string{"shop", "hr.staff*"}}}},
 }
 
 var facts = Facts{
 	{Fact: Formats}: {{"Pretty"}}, {Fact: CurrentDatabase}: {{"db"}}, {Fact: OwnQueries}: {{"it's mine"}},
 	{SessionOwner, "1"}: {{"loader"}}, {SessionOwner, "2"}: {{"other"}}, {Variable, "kill"}: {{"KILL 2"}},
 	{CredentialState, "lake"}: {{"3"}, {""}, {"then"}, {"ok"}}, {CredentialState, "orders"}: {{""}, {""}, {""}, {"down"}},
-	{Fact: AccountGrants}: {{"GRANT USAGE ON *.* TO `etl`@`%` IDENTIFIED BY PASSWORD '*HASH' WITH GRANT OPTION"}},
+	{CredentialState, "warehouse"}: {{"1"}, {""}, {"then"}, {"ok"}},
+	{Fact: AccountGrants}:          {{"GRANT USAGE ON *.* TO `etl`@`%` IDENTIFIED BY PASSWORD '*HASH' WITH GRANT OPTION"}},
 }
 
 func snapshot(inline bool) *Snapshot {

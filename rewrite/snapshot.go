@@ -22,6 +22,9 @@ func (d Definition) Holds(collection string, use credentials.Use, inline bool) b
 	if !inline {
 		return strings.Contains(d.Text, collection)
 	}
+	if use.IsTable() {
+		return d.holdsTable(use)
+	}
 	if use.Form == credentials.Topics {
 		topic, _, _ := strings.Cut(use.Location, ",")
 		return d.Engine == "Kafka" && strings.Contains(d.Text, kafkaPassword) && strings.Contains(d.Text, topic)
