@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -52,42 +50,21 @@ func contain(err *error) {
 	}
 }
 
-func openParquet(o Object) (file *parquet.File, tail *span, err error) {
+func newParquetReader(o Object, _ Format, columns []rows.Column, options ReadOptions) (_ rows.Reader, err error) {
 	defer contain(&err)
-	tail = &span{object: &o, offset: max(0, o.Size-tailSize), end: o.Size}
-	magic := make([]byte, min(4, o.Size))
-	if _, err := tail.ReadAt(magic, o.Size-int64(len(magic))); err != nil {
-		return nil, nil, err
-	}
-	if !strings.HasPrefix(string(magic), "PAR") {
-		return nil, nil, errors.New("it is not a Parquet file, or its end is missing")
-	}
-	file, err = parquet.OpenFile(footer{tail}, o.Size, parquet.SkipMagicBytes(true), parquet.SkipPageIndex(true),
-		parquet.SkipBloomFilters(true), parquet.ReadBufferSize(32<<10))
-	return file, tail, err
-}
-
-func newParquetReader(o Object, _ Format, columns []rows.Column, options ReadOptions) (rows.Reader, error) {
-	file, tail, err := openParquet(o)
-	if err != nil {
-		return nil, err
-	}
-	leaves, err := matchColumns(file, columns, options.Copy)
+	file, err := openParquet(o, tailSize, columns, options)
 	if err != nil {
 		return nil, err
 	}
 	r := &parquetReader{name: o.Name, options: options, groups: file.RowGroups(), row: make(rows.Row, len(columns))}
 	room := spellingRoom(len(columns))
 	var chunks []*chunk
-	for i, leaf := range leaves {
+	for i, leaf := range file.leaves {
 		if leaf == nil || !options.wants(i) {
 			continue
 		}
-		s := &source{column: &columns[i], index: i, leaf: leaf, chunks: make([]chunk, len(r.groups)),
+		s := &source{column: &columns[i], index: i, leaf: leaf, stored: file.schema[i], chunks: make([]chunk, len(r.groups)),
 			batch: make([]parquet.Value, readBatch), spelt: room[i]}
-		if s.stored, err = storedAs(leaf); err != nil {
-			return nil, err
-		}
 		for g, group := range file.Metadata().RowGroups {
 			if group.NumRows <= 0 {
 				continue
@@ -103,38 +80,8 @@ func newParquetReader(o Object, _ Format, columns []rows.Column, options ReadOpt
 		}
 		r.sources = append(r.sources, s)
 	}
-	planSpans(tail, chunks, len(r.sources))
+	planSpans(file.tail, chunks, len(r.sources))
 	return r, nil
-}
-
-// matchColumns finds each column in a file, by its name in any letter case. One that the file lacks is nil.
-func matchColumns(file *parquet.File, columns []rows.Column, needAll bool) ([]*parquet.Column, error) {
-	leaves := make([]*parquet.Column, len(columns))
-	var names []string
-	byName := map[string][]*parquet.Column{}
-	for _, leaf := range file.Root().Columns() {
-		names = append(names, leaf.Name())
-		byName[strings.ToLower(leaf.Name())] = append(byName[strings.ToLower(leaf.Name())], leaf)
-	}
-	has := "the file has " + strings.Join(names, ", ")
-	for i, c := range columns {
-		found := byName[strings.ToLower(c.Name)]
-		exact := slices.IndexFunc(found, func(leaf *parquet.Column) bool { return leaf.Name() == c.Name })
-		switch {
-		case exact >= 0 || len(found) == 1:
-			leaves[i] = found[max(exact, 0)]
-		case len(found) > 1:
-			return nil, fmt.Errorf("column %s could be %s or %s", c.Name, found[0].Name(), found[1].Name())
-		case needAll:
-			return nil, fmt.Errorf("there is no column %s; %s: list the columns to load", c.Name, has)
-		case c.NotNull:
-			return nil, fmt.Errorf("there is no column %s, which is NOT NULL; %s", c.Name, has)
-		}
-	}
-	if !slices.ContainsFunc(leaves, func(leaf *parquet.Column) bool { return leaf != nil }) {
-		return nil, fmt.Errorf("none of the table's columns is there; %s", has)
-	}
-	return leaves, nil
 }
 
 func (r *parquetReader) Next() (rows.Row, error) {

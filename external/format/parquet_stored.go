@@ -9,17 +9,9 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/parquet-go/parquet-go"
-	thrift "github.com/parquet-go/parquet-go/format"
 
 	"sluice/external/rows"
 )
-
-// Stored is a column of a Parquet file.
-type Stored struct {
-	Name string
-	// Type is Other for a UUID.
-	Type rows.Type
-}
 
 const (
 	secondsPerDay = 24 * 60 * 60
@@ -30,56 +22,6 @@ const (
 )
 
 var powersOfTen = [...]int64{1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9}
-
-var physicalTypes = map[parquet.Kind]rows.Type{
-	parquet.Boolean: {Kind: rows.Bool}, parquet.Int96: {Kind: rows.Timestamp, Scale: 9},
-	parquet.Int32: {Kind: rows.Int, Bits: 32}, parquet.Int64: {Kind: rows.Int, Bits: 64},
-	parquet.Float: {Kind: rows.Float, Bits: 32}, parquet.Double: {Kind: rows.Float, Bits: 64},
-	parquet.ByteArray: {Kind: rows.Binary}, parquet.FixedLenByteArray: {Kind: rows.Binary},
-}
-
-func storedAs(leaf *parquet.Column) (Stored, error) {
-	if !leaf.Leaf() || leaf.Repeated() {
-		return Stored{}, fmt.Errorf("column %s is a list, a map or a struct, which is not supported", leaf.Name())
-	}
-	var logical thrift.LogicalTypeValue
-	if l := leaf.Type().LogicalType(); l != nil {
-		logical = l.Value
-	}
-	t := rows.Type{Kind: rows.Binary}
-	if _, null := logical.(*thrift.NullType); !null {
-		t = physicalTypes[leaf.Type().Kind()]
-	}
-	supported := true
-	switch l := logical.(type) {
-	case nil, *thrift.StringType, *thrift.EnumType, *thrift.JsonType, *thrift.BsonType, *thrift.NullType:
-	case *thrift.IntType:
-		t.Bits, t.Unsigned = int(l.BitWidth), !l.IsSigned
-	case *thrift.DecimalType:
-		t = rows.Type{Kind: rows.Decimal, Length: int(l.Precision), Scale: int(l.Scale)}
-		supported = t.Scale >= 0 && t.Scale <= maxDigits
-	case *thrift.DateType:
-		t = rows.Type{Kind: rows.Date}
-	case *thrift.TimestampType:
-		if t = (rows.Type{Kind: rows.DateTime, Scale: 9}); l.IsAdjustedToUTC {
-			t.Kind = rows.Timestamp
-		}
-		switch l.Unit.Value.(type) {
-		case *thrift.MilliSeconds:
-			t.Scale = 3
-		case *thrift.MicroSeconds:
-			t.Scale = 6
-		}
-	case *thrift.UUIDType:
-		t = rows.Type{Kind: rows.Other, Name: "UUID"}
-	default:
-		supported = false
-	}
-	if !supported {
-		return Stored{}, fmt.Errorf("column %s has the Parquet type %s, which is not supported", leaf.Name(), leaf.Type())
-	}
-	return Stored{Name: leaf.Name(), Type: t}, nil
-}
 
 // convert spells a value as the file's type does and fits that text to the column,
 // so that a change of type follows the same rules as a text file.

@@ -192,6 +192,8 @@ func (s *scanner) recordEnd(text []byte) int {
 		return len(s.terminator)
 	case s.lines && len(text) > 1 && text[0] == '\r' && text[1] == '\n':
 		return 2
+	case s.lines && s.eof && string(text) == "\r":
+		return 1
 	}
 	return 0
 }

@@ -25,12 +25,12 @@ func (s *scope) direct(value string, from, to rows.Type) (sql string, sure, ok b
 	case rows.Float:
 		return plain, true, from.Bits == to.Bits && !to.Unsigned
 	case rows.Decimal:
-		// ClickHouse lets arithmetic outgrow a precision, so even the same type is checked.
-		bound := cast(literal(fmt.Sprintf("1e%d", to.Length-to.Scale)), fmt.Sprintf("Decimal(%d, %d)", to.Length+1, to.Scale))
-		body := cast(fmt.Sprintf("if($a > -%s AND $a < %[1]s, $a, NULL)", bound), nullable(to.ClickHouse()))
 		if from.Scale != to.Scale || to.Unsigned || to.Length >= maxPrecision {
 			return "", false, false
 		}
+		// ClickHouse lets arithmetic outgrow a precision, so even the same type is checked.
+		bound := cast(literal(fmt.Sprintf("1e%d", to.Length-to.Scale)), fmt.Sprintf("Decimal(%d, %d)", to.Length+1, to.Scale))
+		body := fmt.Sprintf("if($a > -%s AND $a < %[1]s, accurateCastOrNull($a, %s), NULL)", bound, literal(to.ClickHouse()))
 		return s.bind(body, value), false, true
 	case rows.Date:
 		return s.bind(withinLimits("$a", to), plain), false, true
@@ -64,6 +64,15 @@ func (s *scope) fromText(text string, t rows.Type) check {
 	return c
 }
 
+// convert checks a value of any type. text spells it, for a change that has no direct way.
+func (s *scope) convert(value, text string, from, to rows.Type) check {
+	text = cast(text, "Nullable(String)")
+	if direct, sure, ok := s.direct(value, from, to); ok {
+		return check{text: text, isNull: apply("isNull", value), value: direct, sure: sure}
+	}
+	return s.fromText(text, to)
+}
+
 // finish returns SQL that gives a value its column's type, and fails if it does not fit. Rows for
 // which counts is false never fail: ClickHouse may compute a column before it drops them.
 func (s *scope) finish(v check, c rows.Column, counts, place string) string {
@@ -92,40 +101,9 @@ func (s *scope) finish(v check, c rows.Column, counts, place string) string {
 		faults = append(faults, v.isNull)
 	}
 	if len(faults) > 0 {
-		what := s.bind(`toValidUTF8(concat('"', left($a, 60), '"'))`, v.text)
+		what := s.bind(`concat('"', toValidUTF8(left($a, 60)), '"')`, v.text)
 		what = apply("if", v.isNull, literal(rows.ErrNull.Error()), apply("concat", what, cause))
 		value = apply("if", s.failIf(counts+" AND "+anyOf(faults), place, literal("column "+c.Name+": "), what), "NULL", value)
 	}
 	return typed(value, c)
-}
-
-// typed casts text, or a value of the working type, to a column's type.
-func typed(value string, c rows.Column) string {
-	name := c.Type.ClickHouse()
-	switch {
-	case c.Type.Kind == rows.Other:
-		// A cast to Nullable would turn what does not parse into NULL.
-		parsed := cast(fmt.Sprintf("ifNull(%s, toString(defaultValueOfTypeName(%s)))", value, literal(name)), name)
-		if c.NotNull {
-			return parsed
-		}
-		return apply("if", apply("isNull", value), "NULL", parsed)
-	case c.NotNull:
-		value = apply("assumeNotNull", value)
-	}
-	return cast(value, columnType(c))
-}
-
-// FromCanonical returns SQL that turns a Nullable(String), which holds values as Fit returns them, into a column's type.
-func FromCanonical(c rows.Column, expression string) string {
-	switch t := c.Type; t.Kind {
-	case rows.Bool:
-		expression = apply("equals", expression, "'1'")
-	case rows.DateTime, rows.Timestamp:
-		expression = fmt.Sprintf("toDateTime64OrNull(%s, %d, 'UTC')", expression, t.Scale)
-	case rows.Text, rows.Binary, rows.Other:
-	default:
-		expression = cast(expression, nullable(t.ClickHouse()))
-	}
-	return typed(expression, c)
 }

@@ -2,6 +2,7 @@ package pushdown
 
 import (
 	"fmt"
+	"math"
 	"strings"
 
 	"sluice/external/rows"
@@ -69,16 +70,26 @@ func inRange(value string, t rows.Type) string {
 // withinLimits returns a value of a time's working type, or NULL.
 func withinLimits(value string, t rows.Type) string {
 	first, last := t.Limits()
+	least, greatest := rows.Time([]byte(first)).Unix(), rows.Time([]byte(last)).Unix()
 	if t.Kind == rows.Date {
 		const day = 24 * 60 * 60
-		return fmt.Sprintf("if(toInt32(%s) BETWEEN %d AND %d, %[1]s, NULL)", value, rows.Time([]byte(first)).Unix()/day, rows.Time([]byte(last)).Unix()/day)
+		return fmt.Sprintf("if(toInt32(%s) BETWEEN %d AND %d, %[1]s, NULL)", value, least/day, greatest/day)
 	}
-	return fmt.Sprintf("if(%s BETWEEN %s AND %s, %[1]s, NULL)", value, cast(literal(first), workingType(t)), cast(literal(last+".999999999"), workingType(t)))
+	ticks := int64(math.Pow10(t.Scale))
+	return fmt.Sprintf("if(reinterpretAsInt64(%s) BETWEEN %d AND %d, %[1]s, NULL)", value, least*ticks, (greatest+1)*ticks-1)
+}
+
+// readTime parses text in a zone. With a scale of 0, ClickHouse would move whatever is before 1970 to its start.
+func readTime(text string, scale int, zone string) string {
+	if scale == 0 {
+		return fmt.Sprintf("toDateTime64(%s, 0, %s)", readTime(text, 1, zone), zone)
+	}
+	return fmt.Sprintf("toDateTime64OrNull(%s, %d, %s)", text, scale, zone)
 }
 
 // exactTime reads the canonical spelling alone, in a zone. Writing the value out again shows up February 30, a clamped year or a skipped hour.
 func (s *scope) exactTime(text string, t rows.Type, zone string) string {
-	value := fmt.Sprintf("toDateTime64OrNull($a, %d, %s)", t.Scale, zone)
+	value := readTime("$a", t.Scale, zone)
 	if t.Kind == rows.Date {
 		value = "toDate32OrNull($a)"
 	}

@@ -17,7 +17,9 @@ type Source struct {
 	Depth               int
 	// Zone is the session's time zone, for a format with LocalTimes. Empty is UTC.
 	Zone string
-	// Own says that Sluice wrote every object from these columns, which spares a second pass over them.
+	// Schema is what format.ReadSchema gives for every one of the objects, if they are Parquet.
+	Schema format.Schema
+	// Own says that Sluice wrote every object, which spares quoted text a second pass.
 	Own bool
 }
 
@@ -56,9 +58,9 @@ func Read(r Source, call Call) (sql string, ok bool) {
 	}
 	var in scan
 	switch {
-	case r.Format.Parquet:
-		in = s.scanParquet(r, call)
-	case readsAlike(r.Format):
+	case r.Format.Parquet && readable(r.Schema):
+		in = s.scanParquet(r)
+	case !r.Format.Parquet && readsAlike(r.Format):
 		in = s.scanText(r, call)
 	default:
 		return "", false

@@ -41,12 +41,14 @@ func (s *scope) scanText(r Source, call Call) scan {
 	var structure []string
 	for i := range n + 1 {
 		name, kind, value := field(i), "Nullable(String)", field(i)
-		if i == n-1 && r.Columns[i].Type.Textual() {
+		if i == n-1 && r.Columns[i].Type.Textual() && t.Null == "" {
 			// At the very end of a file, Nullable reads a bare empty field as a quoted one. Variant does not.
 			kind, value = "Variant(String)", apply("variantElement", name, "'String'")
 		}
 		if t.marksMissing(i) {
 			kind += " DEFAULT " + missing
+		} else if i == 0 && t.Null != "" {
+			kind += " DEFAULT ''" // a blank line lacks even its first field
 		}
 		structure, in.fields, t.fields = append(structure, name+" "+kind), append(in.fields, name), append(t.fields, value)
 	}

@@ -100,28 +100,10 @@ func (s *scope) fromResult(value, typeName string, to rows.Type) check {
 	switch {
 	case from.Kind == rows.Timestamp:
 		text = apply("toString", value)
-	case from.Kind == rows.Binary && to.Kind == rows.Binary:
-		text = apply("concat", value, "''") // toString would drop the zero bytes that end a FixedString
+	case from.Kind == rows.Binary && to.Kind != rows.Binary:
+		text = apply("toString", value) // without the zero bytes that pad a FixedString
 	}
-	text = cast(text, "Nullable(String)")
-	direct, sure, ok := s.direct(value, from, to)
-	if ok {
-		return check{text: text, isNull: apply("isNull", value), value: direct, sure: sure}
-	}
-	return s.fromText(text, to)
-}
-
-// canonical returns SQL for the canonical spelling of a value.
-func canonical(value string, t rows.Type) string {
-	switch t.Kind {
-	case rows.Bool:
-		value = apply("toUInt8", value)
-	case rows.Decimal:
-		return fmt.Sprintf("toDecimalString(%s, %d)", value, t.Scale)
-	case rows.DateTime, rows.Timestamp:
-		return apply("toString", value, utc)
-	}
-	return apply("toString", value)
+	return s.convert(value, text, from, to)
 }
 
 // A segment of a staged key has one of these after its equals sign, and a value's bytes follow in hex.

@@ -74,6 +74,9 @@ func (t Type) Limits() (first, last string) {
 // Textual reports whether the type's values are any text, the empty string included.
 func (t Type) Textual() bool { return t.Kind == Text || t.Kind == Binary || t.Kind == Other }
 
+// HasClock reports whether the type has a time of day.
+func (t Type) HasClock() bool { return t.Kind == DateTime || t.Kind == Timestamp }
+
 var intNames = map[int]string{8: "tinyint", 16: "smallint", 24: "mediumint", 32: "int", 64: "bigint"}
 
 // String returns the type's name. ParseType reads back those that it can return.

@@ -1,0 +1,85 @@
+package pushdown
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"sluice/external/rows"
+)
+
+// typed casts text, or a value of the working type, to a column's type.
+func typed(value string, c rows.Column) string {
+	name := c.Type.ClickHouse()
+	switch c.Type.Kind {
+	case rows.Other:
+		if c.NotNull {
+			return parseOther(value, name)
+		}
+		return apply("if", apply("isNull", value), "NULL", parseOther(value, name))
+	case rows.Timestamp: // CAST would keep the working type's zone
+		value = apply("reinterpret", cast(value, nullable(workingType(c.Type))), literal(name))
+	}
+	if c.NotNull {
+		value = apply("assumeNotNull", value)
+	}
+	return cast(value, columnType(c))
+}
+
+// parseOther casts text to a type that is not Nullable, where what does not parse would become NULL.
+func parseOther(text, name string) string {
+	text = fmt.Sprintf("ifNull(%s, toString(defaultValueOfTypeName(%s)))", text, literal(inUTC(name)))
+	if strings.HasPrefix(name, "Map(") { // only inside another type can it be read from text
+		return cast(apply("tupleElement", cast(apply("concat", "'('", text, "')'"), "Tuple("+inUTC(name)+")"), "1"), name)
+	}
+	return apply("_CAST", cast(text, inUTC(name)), literal(name))
+}
+
+var (
+	composite       = regexp.MustCompile(`^(Array|Map|Tuple)\(`)
+	innerDateTime64 = regexp.MustCompile(`\bDateTime64 ?\( ?(\d)[^)]*\)`)
+	innerDateTime   = regexp.MustCompile(`\bDateTime( ?\([^)]*\))? ?([,)])`)
+)
+
+// inUTC puts the instants inside a type in UTC, so that its text means the same in every session.
+func inUTC(name string) string {
+	if !composite.MatchString(name) {
+		return name
+	}
+	return innerDateTime.ReplaceAllString(innerDateTime64.ReplaceAllString(name, "DateTime64($1, 'UTC')"), "DateTime('UTC')$2")
+}
+
+// FromCanonical returns SQL that turns a Nullable(String), which holds values as Fit returns them, into a column's type.
+func FromCanonical(c rows.Column, expression string) string {
+	switch t := c.Type; t.Kind {
+	case rows.Bool:
+		expression = apply("equals", expression, "'1'")
+	case rows.DateTime, rows.Timestamp:
+		expression = readTime(expression, t.Scale, utc)
+	case rows.Text, rows.Binary, rows.Other:
+	default:
+		expression = cast(expression, nullable(t.ClickHouse()))
+	}
+	return typed(expression, c)
+}
+
+// canonical returns SQL for the canonical spelling of a value.
+func canonical(value string, t rows.Type) string {
+	switch t.Kind {
+	case rows.Bool:
+		value = apply("toUInt8", value)
+	case rows.Decimal:
+		return fmt.Sprintf("toDecimalString(%s, %d)", value, t.Scale)
+	case rows.Binary:
+		if t.Length > 0 {
+			return apply("concat", value, "''") // toString would drop the zero bytes that end a FixedString
+		}
+	case rows.Other:
+		if name := inUTC(t.Name); name != t.Name {
+			value = apply("_CAST", value, literal(name))
+		}
+	case rows.DateTime, rows.Timestamp:
+		return apply("toString", value, utc)
+	}
+	return apply("toString", value)
+}
