@@ -67,7 +67,7 @@ func (c *NativeConn) Query(ctx context.Context, sql string, settings ...clickhou
 // A Node is one ClickHouse server, as Sluice's own account sees it.
 type Node struct {
 	Address string
-	backend *Backend
+	backend atomic.Pointer[Backend]
 	idle    chan *NativeConn
 	// silent holds the error of a node that let a connection time out. Until it
 	// answers again, callers get that at once and one goroutine keeps trying.
@@ -96,7 +96,7 @@ func (n *Node) Query(ctx context.Context, sql string, settings ...clickhouse.Set
 		} else if c.Close(); reused && ctx.Err() == nil {
 			continue // the server may have closed it while it idled
 		} else {
-			err = n.backend.unreachable(n.Address + ": " + err.Error())
+			err = n.backend.Load().unreachable(n.Address + ": " + err.Error())
 		}
 		if err != nil {
 			return nil, err
@@ -132,17 +132,18 @@ func (n *Node) probe(ctx context.Context) {
 }
 
 func (n *Node) dial(ctx context.Context) (c *NativeConn, err error) {
-	account, err := n.backend.store.Account(ctx, n.backend.Account)
+	b := n.backend.Load()
+	account, err := b.store.Account(ctx, b.Account)
 	start := time.Now()
 	if err == nil {
-		c, err = n.backend.DialPlainly(ctx, []string{n.Address}, account)
+		c, err = b.DialPlainly(ctx, []string{n.Address}, account)
 	}
 	unreachable := errors.Is(err, ErrUnreachable)
 	if n.silent.Store(nil); unreachable && time.Since(start) >= connectTimeout {
 		n.silent.Store(&err)
 	}
 	if err != nil && !unreachable { // not wrapped, or it would pass for the statement's own exception
-		return nil, errors.New("the account of Sluice on backend " + n.backend.Name + ": " + err.Error())
+		return nil, errors.New("the account of Sluice on backend " + b.Name + ": " + err.Error())
 	}
 	return c, err
 }
@@ -152,6 +153,17 @@ func (n *Node) release(c *NativeConn) {
 	case n.idle <- c:
 	default:
 		c.Close()
+	}
+}
+
+func (n *Node) closeIdle() {
+	for {
+		select {
+		case c := <-n.idle:
+			c.Close()
+		default:
+			return
+		}
 	}
 }
 

@@ -2,11 +2,14 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,30 +28,61 @@ var ErrUnreachable = errors.New("cannot be reached")
 type Backend struct {
 	*config.Backend
 	store *credentials.Store
-	tls   *tls.Config
+	log   *slog.Logger
+	// tls gives nil for a backend without.
+	tls func() *tls.Config
+	// health is by address. It and the Nodes outlive reloads.
+	health map[string]*health
 	// Nodes are the servers of a ClickHouse backend.
 	Nodes []*Node
+	// dropped are those of the last configuration that this one lacks.
+	dropped []*Node
 }
 
-// New returns a Backend. It connects to nothing yet.
-func New(c *config.Backend, store *credentials.Store) (*Backend, error) {
-	b := &Backend{Backend: c, store: store}
+// New returns a Backend, which takes over what is known of its servers from last, if that is not nil. It connects to nothing yet.
+func New(c *config.Backend, store *credentials.Store, log *slog.Logger, last *Backend) (*Backend, error) {
+	b := &Backend{Backend: c, store: store, log: log, health: map[string]*health{}}
 	var err error
-	if b.tls, err = c.TLS.Load(); err != nil {
+	if b.tls, err = config.KeepLoaded(c.TLS.Load, log); err != nil {
 		return nil, fmt.Errorf("backend %s: %w", c.Name, err)
 	}
+	last = cmp.Or(last, &Backend{})
+	for _, address := range slices.Concat(c.Addresses, c.HTTPAddresses) {
+		b.health[address] = cmp.Or(last.health[address], &health{known: make(chan struct{})})
+	}
+	b.dropped = slices.Clone(last.Nodes)
 	for _, address := range c.Addresses {
-		b.Nodes = append(b.Nodes, &Node{Address: address, backend: b, idle: make(chan *NativeConn, maxIdle)})
+		node := &Node{Address: address, idle: make(chan *NativeConn, maxIdle)}
+		node.backend.Store(b)
+		if i := slices.IndexFunc(b.dropped, func(n *Node) bool { return n.Address == address }); i >= 0 {
+			node, b.dropped = b.dropped[i], slices.Delete(b.dropped, i, i+1)
+		}
+		b.Nodes = append(b.Nodes, node)
 	}
 	return b, nil
 }
 
-func (b *Backend) tlsFor(address string) *tls.Config {
-	if b.tls == nil || b.tls.ServerName != "" {
-		return b.tls
+// Adopt makes the Nodes that were taken over connect as this Backend says.
+func (b *Backend) Adopt() {
+	for _, node := range slices.Concat(b.Nodes, b.dropped) {
+		node.backend.Store(b)
+		node.closeIdle()
 	}
-	c := b.tls.Clone()
-	c.ServerName = hostOf(address)
+}
+
+// CloseIdle closes the connections that are kept for Sluice's own work.
+func (b *Backend) CloseIdle() {
+	for _, node := range b.Nodes {
+		node.closeIdle()
+	}
+}
+
+func (b *Backend) tlsFor(address string) *tls.Config {
+	c := b.tls()
+	if c != nil && c.ServerName == "" {
+		c = c.Clone()
+		c.ServerName = hostOf(address)
+	}
 	return c
 }
 
@@ -57,24 +91,44 @@ func hostOf(address string) string {
 	return host
 }
 
-// dial tries the addresses in order, until greet succeeds on one. What greet
+// TryLogin logs in at one of Addresses, and out again.
+func (b *Backend) TryLogin(ctx context.Context, address string, account credentials.Account) error {
+	if b.Type == config.MySQL {
+		server, err := b.DialMySQL(ctx, []string{address})
+		if err != nil {
+			return err
+		}
+		defer server.Quit()
+		return server.LogInPlainly(account)
+	}
+	server, err := b.DialPlainly(ctx, []string{address}, account)
+	if err == nil {
+		server.Close()
+	}
+	return err
+}
+
+// dial tries the addresses in order, those that are down last, until greet succeeds on one. What greet
 // returns for which refused is true ends the search: the next server would say the same.
 func (b *Backend) dial(ctx context.Context, addresses []string, greet func(conn *wire.Conn, address string) error, refused func(error) bool) error {
 	var failures []string
-	for _, address := range addresses {
+	for _, address := range b.upFirst(addresses) {
 		socket, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, "tcp", address)
 		if err == nil {
 			conn := wire.NewConn(socket)
 			conn.SetDeadline(time.Now().Add(connectTimeout))
 			if err = greet(conn, address); err == nil {
 				conn.SetDeadline(time.Time{})
+				b.noteAnswer(ctx, address)
 				return nil
 			}
 			if conn.Close(); refused(err) {
+				b.noteAnswer(ctx, address)
 				return err
 			}
 			err = fmt.Errorf("%s: %w", address, err)
 		}
+		b.note(ctx, address, err)
 		failures = append(failures, err.Error())
 	}
 	return b.unreachable(strings.Join(failures, "; "))
@@ -86,7 +140,7 @@ func (b *Backend) unreachable(cause string) error {
 }
 
 func (b *Backend) startTLS(conn *wire.Conn, address string) error {
-	if b.tls == nil {
+	if b.TLS == nil {
 		return nil
 	}
 	return conn.StartTLS(tls.Client, b.tlsFor(address))

@@ -31,16 +31,12 @@ func (b *Backend) DialHTTP(ctx context.Context, addresses []string) (*chhttp.Ser
 func (b *Backend) QueryHTTP(ctx context.Context, address string, account credentials.Account, params url.Values, sql string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	target := url.URL{Scheme: "http", Host: address, RawQuery: params.Encode()}
-	if b.tls != nil {
-		target.Scheme = "https"
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), strings.NewReader(sql))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, b.urlOf(address, "", params), strings.NewReader(sql))
 	if err != nil {
 		return "", err
 	}
 	request.SetBasicAuth(account.Username, account.Password)
-	response, err := (&http.Transport{TLSClientConfig: b.tls, DisableKeepAlives: true}).RoundTrip(request)
+	response, err := b.roundTrip(request)
 	if err != nil {
 		return "", b.unreachable(err.Error())
 	}
@@ -51,4 +47,16 @@ func (b *Backend) QueryHTTP(ctx context.Context, address string, account credent
 		return "", fmt.Errorf("backend %s answered %s: %s", b.Name, response.Status, line)
 	}
 	return line, err
+}
+
+func (b *Backend) urlOf(address, path string, params url.Values) string {
+	u := url.URL{Scheme: "http", Host: address, Path: path, RawQuery: params.Encode()}
+	if b.TLS != nil {
+		u.Scheme = "https"
+	}
+	return u.String()
+}
+
+func (b *Backend) roundTrip(request *http.Request) (*http.Response, error) {
+	return (&http.Transport{TLSClientConfig: b.tls(), DisableKeepAlives: true}).RoundTrip(request)
 }

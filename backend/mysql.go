@@ -2,7 +2,11 @@ package backend
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
+
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
 	"sluice/credentials"
 	"sluice/protocol/mysql"
@@ -24,7 +28,9 @@ func (b *Backend) DialMySQL(ctx context.Context, addresses []string) (*MySQLConn
 	c := &MySQLConn{backend: b}
 	err := b.dial(ctx, addresses, func(conn *wire.Conn, address string) (err error) {
 		c.Conn, c.Address = mysql.NewConn(conn), address
-		c.Greeting, err = c.ReadGreeting()
+		if c.Greeting, err = c.ReadGreeting(); err == nil && b.health[address] != nil {
+			b.health[address].greeting.Store(c.Greeting)
+		}
 		return err
 	}, func(err error) bool { return len(addresses) == 1 && is[*mysql.Error](err) })
 	if err != nil {
@@ -52,9 +58,24 @@ func (c *MySQLConn) LogInPlainly(account credentials.Account) error {
 // Abandon closes a connection whose client never logged in. It first logs in
 // as Sluice, because MySQL blocks a host that breaks off too many handshakes.
 func (c *MySQLConn) Abandon(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	account, _ := c.backend.store.Account(ctx, c.backend.Account) // a refused login does not count either
-	_ = c.LogInPlainly(account)
+	_ = c.LogInPlainly(c.backend.accountOrNone(ctx)) // a refused login does not count either
 	c.Quit()
+}
+
+// KillMySQL stops the statement of a connection that an account has at an address, if it is still there.
+func (b *Backend) KillMySQL(ctx context.Context, address string, account credentials.Account, id uint32) error {
+	c, err := b.DialMySQL(ctx, []string{address})
+	if err != nil {
+		return err
+	}
+	defer c.Quit()
+	if err := c.LogInPlainly(account); err != nil {
+		return err
+	}
+	c.SetDeadline(time.Now().Add(connectTimeout))
+	_, err = c.Query(fmt.Sprint("KILL QUERY ", id), 1<<10)
+	if refusal, ok := errors.AsType[*mysql.Error](err); ok && refusal.Code == gomysql.ER_NO_SUCH_THREAD {
+		return nil
+	}
+	return err
 }

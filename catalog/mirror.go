@@ -90,6 +90,12 @@ func (m *Mirror[T]) Get(ctx context.Context) (T, error) {
 	}
 }
 
+// Latest is Get for a caller that can miss nothing. It always asks the catalog.
+func (m *Mirror[T]) Latest(ctx context.Context) (T, error) {
+	m.catalog.changes.Add(1)
+	return m.Get(ctx)
+}
+
 func (r *reflection[T]) serves(called time.Time, changes int64) bool {
 	return r != nil && r.err == nil && r.changes >= changes && called.Sub(r.started) < maxAge
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
 
@@ -48,17 +47,16 @@ type configured struct {
 }
 
 // open loads the file and runs use with a gateway that logs to logs.
-func (f configured) open(ctx context.Context, logs io.Writer, use func(*config.Config, *proxy.Gateway, *slog.Logger) error) error {
+func (f configured) open(ctx context.Context, logs slog.Handler, use func(*config.Config, *proxy.Gateway) error) error {
 	c, err := config.Load(f.Config)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	log := slog.New(slog.NewTextHandler(logs, nil))
-	gateway, err := proxy.Open(ctx, c, log)
+	gateway, err := proxy.Open(ctx, c, slog.New(logs))
 	if err != nil {
 		return err
 	}
-	return errors.Join(use(c, gateway, log), gateway.Close())
+	return errors.Join(use(c, gateway), gateway.Close())
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -13,12 +12,15 @@ import (
 	"strings"
 	"syscall"
 
-	"sluice/catalog"
 	"sluice/config"
 	"sluice/proxy"
 )
 
-type serveCommand struct{ configured }
+type serveCommand struct {
+	configured
+	LogFormat string     `default:"text" enum:"text,json" help:"How to log to standard error: text or json."`
+	LogLevel  slog.Level `default:"info" placeholder:"LEVEL" help:"The least that is logged: info (the default), warn or error."`
+}
 
 func (s serveCommand) Run(ctx context.Context) error {
 	stopping, restore := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
@@ -26,13 +28,13 @@ func (s serveCommand) Run(ctx context.Context) error {
 	defer restore()
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
-	return s.open(ctx, os.Stderr, func(_ *config.Config, gateway *proxy.Gateway, log *slog.Logger) error {
-		go func() {
-			for range hangups {
-				log.Warn("SIGHUP has no effect in this version: restart Sluice to apply a changed file")
-			}
-		}()
-		return gateway.Serve(ctx, stopping.Done())
+	options := &slog.HandlerOptions{Level: s.LogLevel}
+	var logs slog.Handler = slog.NewTextHandler(os.Stderr, options)
+	if s.LogFormat == "json" {
+		logs = slog.NewJSONHandler(os.Stderr, options)
+	}
+	return s.open(ctx, logs, func(_ *config.Config, gateway *proxy.Gateway) error {
+		return gateway.Serve(ctx, stopping.Done(), hangups, func() (*config.Config, error) { return config.Load(s.Config) })
 	})
 }
 
@@ -51,7 +53,7 @@ func (i initCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return announce(c.Catalog, catalog.Create(ctx, c.Catalog))
+	return announce(c.Catalog, proxy.CreateCatalog(ctx, c))
 }
 
 func announce(path string, err error) error {
@@ -69,7 +71,7 @@ func announce(path string, err error) error {
 type checkCommand struct{ configured }
 
 func (k checkCommand) Run(ctx context.Context) error {
-	return k.open(ctx, io.Discard, func(c *config.Config, gateway *proxy.Gateway, _ *slog.Logger) error {
+	return k.open(ctx, slog.DiscardHandler, func(c *config.Config, gateway *proxy.Gateway) error {
 		fmt.Printf("ok    %s: valid\nok    catalog %s: opens\n", k.Config, c.Catalog)
 		faults := 0
 		gateway.Check(ctx, func(subject, result string, err error) {
@@ -95,7 +97,7 @@ type explainCommand struct {
 }
 
 func (e explainCommand) Run(ctx context.Context) error {
-	return e.open(ctx, io.Discard, func(_ *config.Config, gateway *proxy.Gateway, _ *slog.Logger) error {
+	return e.open(ctx, slog.DiscardHandler, func(_ *config.Config, gateway *proxy.Gateway) error {
 		plan, err := gateway.Explain(ctx, e.Backend, e.User, e.SQL)
 		if err == nil {
 			fmt.Println(plan)

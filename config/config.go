@@ -150,6 +150,8 @@ type Limits struct {
 	UploadSize    Size          `yaml:"upload_size"`
 	// StallTime is how long a client may fall silent in the middle of a statement that Sluice is holding.
 	StallTime time.Duration `yaml:"stall_time"`
+	// DrainTime is how long running statements get to finish at shutdown.
+	DrainTime time.Duration `yaml:"drain_time"`
 	// Nesting caps the brackets and views that a statement on a protected table may lie within.
 	Nesting int `yaml:"nesting"`
 	// RowSize caps a row that Sluice reads or writes itself.
@@ -168,7 +170,8 @@ func defaults() *Config {
 	return &Config{
 		Catalog: "sluice.db",
 		Vault:   Vault{Refresh: 10 * time.Second},
-		Limits: Limits{Connections: 10000, LoginTime: 5 * time.Second, StatementSize: 64 << 20, UploadSize: 1 << 30, StallTime: 30 * time.Second,
+		Limits: Limits{Connections: 10000, LoginTime: 5 * time.Second, StatementSize: 64 << 20, UploadSize: 1 << 30, 
+StallTime: 30 * time.Second, DrainTime: 30 * time.Second,
 			Nesting: 200, RowSize: 64 << 20, OpenPartitions: 10000, Transfers: 32, TemporarySize: 4 << 30, ReaderWait: time.Minute},
 	}
 }

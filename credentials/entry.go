@@ -55,6 +55,8 @@ type entry struct {
 	ref   config.Secret
 	state atomic.Pointer[entryState]
 	wake  chan struct{}
+	// dropped is closed when the configuration no longer names it.
+	dropped chan struct{}
 }
 
 type entryState struct {
@@ -66,7 +68,7 @@ type entryState struct {
 }
 
 func newEntry(store *Store, ref config.Secret) *entry {
-	e := &entry{store: store, ref: ref, wake: make(chan struct{}, 1)}
+	e := &entry{store: store, ref: ref, wake: make(chan struct{}, 1), dropped: make(chan struct{})}
 	e.state.Store(&entryState{superseded: make(chan struct{})})
 	return e
 }
@@ -126,6 +128,8 @@ func (e *entry) run() {
 		select {
 		case <-ctx.Done():
 			return
+		case <-e.dropped:
+			return
 		case <-e.wake:
 		case <-time.After(wait - minRefresh):
 		}
@@ -133,7 +137,7 @@ func (e *entry) run() {
 }
 
 func (e *entry) refresh(ctx context.Context, old *reading) (*reading, error) {
-	interval := e.store.config.Vault.Refresh
+	interval := e.store.config.Load().Vault.Refresh
 	if e.ref.Source == config.File {
 		value, err := readLocal(e.ref)
 		if errors.Is(err, os.ErrNotExist) {

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -68,7 +69,13 @@ func probeStore(ctx context.Context, c *config.Credential, secret Secret, target
 	if err != nil {
 		return err
 	}
+	transport, err := c.Transport()
+	if err != nil {
+		return err
+	}
+	defer transport.CloseIdleConnections()
 	client := s3.New(s3.Options{
+		HTTPClient: &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 		BaseEndpoint: &c.Endpoint, Region: cmp.Or(c.Region, "us-east-1"), RetryMaxAttempts: 1,
 		UsePathStyle: !cloudHost.MatchString(c.Endpoint),
 		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
@@ -156,7 +163,7 @@ func probeKafka(ctx context.Context, c *config.Credential, secret Secret) error 
 func (s *Store) awaitAcceptance(ctx context.Context, ref config.Secret, r *reading) {
 	ctx, cancel := context.WithTimeout(ctx, acceptanceLimit)
 	defer cancel()
-	for _, c := range s.config.Credentials {
+	for _, c := range s.config.Load().Credentials {
 		if c.Type != config.S3 || len(c.Grants) == 0 {
 			continue
 		}

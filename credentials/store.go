@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"sluice/config"
 )
@@ -17,7 +18,7 @@ import (
 type Store struct {
 	// ctx ends the background work.
 	ctx    context.Context
-	config *config.Config
+	config atomic.Pointer[config.Config]
 	log    *slog.Logger
 	vault  func() (*vault, error)
 
@@ -27,7 +28,8 @@ type Store struct {
 
 // NewStore returns a Store that works until ctx ends. It contacts nothing before it is asked to.
 func NewStore(ctx context.Context, c *config.Config, log *slog.Logger) *Store {
-	s := &Store{ctx: ctx, config: c, log: log, entries: map[config.Secret]*entry{}}
+	s := &Store{ctx: ctx, log: log, entries: map[config.Secret]*entry{}}
+	s.config.Store(c)
 	s.vault = sync.OnceValues(func() (*vault, error) { return newVault(ctx, c.Vault, log, s.refetchLeased) })
 	return s
 }
@@ -84,31 +86,94 @@ func (s *Store) Account(ctx context.Context, refs *config.Secrets) (Account, err
 
 // Prefetch starts to fetch every secret that the configuration names.
 func (s *Store) Prefetch() {
-	fetch := func(ref *config.Secret) {
-		if ref != nil && (ref.Source == config.File || ref.Source == config.FromVault) {
-			s.entry(*ref)
+	for ref := range references(s.config.Load()) {
+		if ref.Source == config.File || ref.Source == config.FromVault {
+			s.entry(ref)
 		}
 	}
-	fetchAll := func(refs *config.Secrets) {
+}
+
+// Reconfigure changes to another configuration with the same Vault, unless a
+// secret that is new in it cannot be read. Those of the old one keep their leases.
+func (s *Store) Reconfigure(ctx context.Context, c *config.Config) (err error) {
+	old := s.config.Swap(c)
+	known := references(old)
+	s.Prefetch()
+	for ref, whole := range references(c) {
+		if _, seen := known[ref]; seen || err != nil {
+			continue
+		} else if whole {
+			_, err = s.entry(ref).get(ctx)
+		} else {
+			_, err = s.Text(ctx, ref)
+		}
+	}
+	if err != nil {
+		s.config.Store(old)
+	}
+	s.dropUnused()
+	return err
+}
+
+// dropUnused stops keeping fresh what the configuration no longer names.
+func (s *Store) dropUnused() {
+	used := map[config.Secret]bool{}
+	for ref := range references(s.config.Load()) {
+		ref.Field = ""
+		used[ref] = true
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for ref, e := range s.entries {
+		if !used[ref] {
+			close(e.dropped)
+			delete(s.entries, ref)
+		}
+	}
+}
+
+// references returns the secrets that c names, with true for those of which it takes every field.
+func references(c *config.Config) map[config.Secret]bool {
+	all := map[config.Secret]bool{}
+	add := func(ref *config.Secret, whole bool) {
+		if ref != nil {
+			all[*ref] = whole
+		}
+	}
+	addAll := func(refs *config.Secrets) {
 		if refs != nil {
-			fetch(refs.Whole)
+			add(refs.Whole, true)
 			for _, ref := range refs.Fields {
-				fetch(ref)
+				add(ref, false)
 			}
 		}
 	}
-	for _, user := range s.config.Users {
-		fetch(user.Password)
+	add(c.CatalogURL, false)
+	for _, user := range c.Users {
+		add(user.Password, false)
 	}
-	for _, backend := range s.config.Backends {
-		fetchAll(backend.Account)
+	for _, backend := range c.Backends {
+		addAll(backend.Account)
 		for _, account := range backend.Accounts {
-			fetchAll(account)
+			addAll(account)
 		}
 	}
-	for _, credential := range s.config.Credentials {
-		fetchAll(credential.Secret)
+	for _, credential := range c.Credentials {
+		addAll(credential.Secret)
 	}
+	return all
+}
+
+// Failing counts the files and Vault paths whose last reading failed.
+func (s *Store) Failing() (count int) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, e := range s.entries {
+		if e.state.Load().err != nil {
+			count++
+		}
+	}
+	return count
 }
 
 func (s *Store) entry(ref config.Secret) *entry {

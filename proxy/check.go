@@ -54,21 +54,9 @@ func (t *target) checkAccount(ctx context.Context, whose string, refs *config.Se
 }
 
 func (t *target) tryLogin(ctx context.Context, address string, overHTTP bool, account credentials.Account) error {
-	switch {
-	case overHTTP:
-		_, err := t.QueryHTTP(ctx, address, account, nil, "SELECT 1")
-		return err
-	case t.Type == config.MySQL:
-		server, err := t.DialMySQL(ctx, []string{address})
-		if err != nil {
-			return err
-		}
-		defer server.Quit()
-		return server.LogInPlainly(account)
+	if !overHTTP {
+		return t.TryLogin(ctx, address, account)
 	}
-	server, err := t.DialPlainly(ctx, []string{address}, account)
-	if err == nil {
-		server.Close()
-	}
+	_, err := t.QueryHTTP(ctx, address, account, nil, "SELECT 1")
 	return err
 }

@@ -1,27 +1,44 @@
 package proxy
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"io"
+	"maps"
 	"math"
+	"math/rand/v2"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"sluice/protocol/wire"
+	"sluice/rewrite"
 )
 
-// A client is an accepted connection.
+// A client is an accepted connection. Other goroutines may use its atomic fields, and those that never change.
 type client struct {
 	*wire.Conn
-	listener *listener
+	listener  *listener
+	id        uint32
+	connected time.Time
 	// crowded means that it came past limits.connections, and is to be told so.
 	crowded bool
+	// cancel ends the context that it is served in.
+	cancel context.CancelCauseFunc
+	// identity is nil until it has logged in.
+	identity atomic.Pointer[identity]
+	// server is its connection to the backend.
+	server atomic.Pointer[wire.Conn]
 	// busyUntil is when a drain may close it, in Unix nanoseconds.
 	busyUntil atomic.Int64
+	// queryID is that of its last ClickHouse statement, and interrupt cancels what Sluice is doing for it.
+	queryID   atomic.Pointer[string]
+	interrupt atomic.Pointer[context.CancelCauseFunc]
+	tracing
 }
 
 func (c *client) busy() { c.busyUntil.Store(math.MaxInt64) }
@@ -40,6 +57,15 @@ func (c *client) secure() error {
 	return c.StartTLS(tls.Server, c.listener.tls)
 }
 
+// end closes both connections, which fails whatever waits on them.
+func (c *client) end(cause error) {
+	c.cancel(cause)
+	c.Close()
+	if server := c.server.Load(); server != nil {
+		server.Close()
+	}
+}
+
 // isDeparture reports whether an error says no more than that a peer has gone.
 func isDeparture(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, wire.ErrPeerGone) || errors.Is(err, net.ErrClosed) ||
@@ -49,39 +75,36 @@ func isDeparture(err error) bool {
 // clients is the set of open connections.
 type clients struct {
 	mu       sync.Mutex
-	open     map[*client]bool
+	open     map[uint32]*client
+	lastID   uint32
 	draining atomic.Bool
 }
 
-// add returns how many there are now.
+// add gives c its id, and returns how many there are now.
 func (s *clients) add(c *client) int {
+	const ids = rewrite.LastSessionID - rewrite.FirstSessionID + 1
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.open == nil {
-		s.open = map[*client]bool{}
+	if s.open == nil { // by starting anywhere, gateways behind one balancer keep their ids apart
+		s.open, s.lastID = map[uint32]*client{}, rand.N[uint32](ids)
 	}
-	s.open[c] = true
+	for c.id == 0 || s.open[c.id] != nil {
+		s.lastID = (s.lastID + 1) % ids
+		c.id = rewrite.FirstSessionID + s.lastID
+	}
+	c.connected, s.open[c.id] = time.Now(), c
+	c.began.Store(int64(uptime()))
 	return len(s.open)
 }
 
 func (s *clients) remove(c *client) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.open, c)
+	delete(s.open, c.id)
 }
 
-// drain closes each connection once it is idle, and all of them after limit.
-func (s *clients) drain(limit time.Duration) {
-	s.draining.Store(true)
-	for deadline, left := time.Now().Add(limit), 1; left > 0; {
-		time.Sleep(10 * time.Millisecond)
-		s.mu.Lock()
-		for c := range s.open {
-			if now := time.Now(); now.UnixNano() > c.busyUntil.Load() || now.After(deadline) {
-				c.Close()
-			}
-		}
-		left = len(s.open)
-		s.mu.Unlock()
-	}
+func (s *clients) all() []*client {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.open))
 }

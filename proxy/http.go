@@ -33,6 +33,7 @@ type exchange struct {
 	started time.Time
 	// done is the outcome of Sluice's own work for it.
 	done outcome
+	trace trace
 }
 
 // errLast ends a connection whose last reply has been sent.
@@ -43,11 +44,6 @@ func serveHTTP(ctx context.Context, c *client) error {
 		return err
 	}
 	h := &httpConn{conn: c, client: chhttp.NewClient(c.Conn), backend: c.listener.target}
-	defer func() {
-		if h.server != nil {
-			h.server.Close()
-		}
-	}()
 	for {
 		r, err := h.nextRequest()
 		switch {
@@ -103,7 +99,7 @@ func (e *exchange) serve(ctx context.Context) error {
 	if err != nil {
 		return e.refuse(&rewrite.Refusal{Cause: rewrite.BadLogin, Message: err.Error()})
 	}
-	if e.session, err = e.backend.logIn(ctx, name, e.client.RemoteAddr(), equals(password)); err == nil {
+	if e.session, err = e.conn.logIn(ctx, name, equals(password)); err == nil {
 		err = e.connect(ctx)
 	}
 	if err != nil {
@@ -117,14 +113,30 @@ func (e *exchange) serve(ctx context.Context) error {
 	if err := r.Continue(); err != nil {
 		return err
 	}
+	e.client.SetStallLimit(e.gateway.config.Limits.StallTime) // until Sluice has read all that it holds
+	defer e.client.SetStallLimit(0)
 	return e.query(ctx)
 }
 
-func (e *exchange) connect(ctx context.Context) (err error) {
-	if e.server == nil {
-		e.server, err = e.backend.DialHTTP(ctx, e.backend.HTTPAddresses)
+func (e *exchange) connect(ctx context.Context) error {
+	if e.server != nil {
+		return nil
 	}
-	return err
+	return e.dial(ctx, e.backend.HTTPAddresses)
+}
+
+// dial replaces the connection to the backend. The last one is closed when the client's is.
+func (e *exchange) dial(ctx context.Context, addresses []string) error {
+	server, err := e.backend.DialHTTP(ctx, addresses)
+	if err != nil {
+		return err
+	}
+	if e.server != nil {
+		e.server.Close()
+	}
+	e.server = server
+	e.conn.server.Store(server.Conn)
+	return nil
 }
 
 // refuse answers with an error. The connection lives on if the body can be read to its end.

@@ -46,7 +46,7 @@ func (e *exchange) query(ctx context.Context) error {
 	if err != nil {
 		return e.refuse(err)
 	}
-	b, err := e.bindRequest(ctx, &plan)
+	b, err := e.bindRequest(ctx, request.Text, &plan)
 	if b == nil {
 		return e.finish(err)
 	}
@@ -78,18 +78,27 @@ func newRequest(params chhttp.Params) *rewrite.Request {
 }
 
 // bindRequest returns no binding and no error if Sluice has done all that the request asks.
-func (e *exchange) bindRequest(ctx context.Context, plan *rewrite.Plan) (*binding, error) {
+func (e *exchange) bindRequest(ctx context.Context, text string, plan *rewrite.Plan) (b *binding, err error) {
 	r := e.request
+	e.client.SetStallLimit(0)
+	if e.trace, err = e.begin(text, plan); err != nil {
+		return nil, err
+	}
 	if plan.Works() {
-		if _, whole, err := e.workFor(ctx, plan); err != nil || whole {
+		if o, whole, err := e.workFor(ctx, plan); err != nil || whole {
+			e.trace.end(o.rows, err)
 			return nil, err
+		} else if o.answer != "" {
+			e.trace = e.trace.answered(o.rows)
 		}
 	}
-	b, err := e.bind(ctx, plan, cmp.Or(r.Params.Get("query_id"), r.Header.Get("X-ClickHouse-Query-Id")))
-	if err == nil {
-		r.Params.Set("query_id", b.id)
+	if b, err = e.bind(ctx, plan, cmp.Or(r.Params.Get("query_id"), r.Header.Get("X-ClickHouse-Query-Id"))); err != nil {
+		e.trace.end(0, err)
+		return nil, err
 	}
-	return b, err
+	r.Params.Set("query_id", b.id)
+	e.conn.queryID.Store(&b.id)
+	return b, nil
 }
 
 func (e *exchange) queryForm(ctx context.Context, form *chhttp.Form) error {
@@ -110,7 +119,7 @@ func (e *exchange) queryForm(ctx context.Context, form *chhttp.Form) error {
 	if err != nil {
 		return e.refuse(err)
 	}
-	b, err := e.bindRequest(ctx, &plan)
+	b, err := e.bindRequest(ctx, request.Text, &plan)
 	if b == nil {
 		return e.finish(err)
 	}

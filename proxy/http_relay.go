@@ -9,7 +9,9 @@ import (
 	"os"
 	"time"
 
+	"sluice/audit"
 	"sluice/protocol/chhttp"
+	"sluice/protocol/clickhouse"
 	"sluice/protocol/wire"
 	"sluice/rewrite"
 )
@@ -19,12 +21,10 @@ func (e *exchange) forward(ctx context.Context, b *binding, send func() error, s
 	defer b.release()
 	// The backend hangs up on a connection that idles, as this one has while a slow body came in.
 	if time.Since(e.started) > time.Second {
-		fresh, err := e.backend.DialHTTP(ctx, []string{e.server.Address})
-		if err != nil {
+		if err := e.dial(ctx, []string{e.server.Address}); err != nil {
+			e.trace.end(0, err)
 			return e.refuse(err)
 		}
-		e.server.Close()
-		e.server = fresh
 	}
 	var filter *chhttp.Filter
 	if b.watched {
@@ -40,6 +40,11 @@ func (e *exchange) forward(ctx context.Context, b *binding, send func() error, s
 		if err = send(); err == nil {
 			err = response.Relay(filter)
 		}
+	}
+	if rows := cmp.Or(response.Rows, audit.UnknownRows); response.Failure != 0 {
+		e.trace.end(rows, &clickhouse.Exception{Code: response.Failure})
+	} else {
+		e.trace.end(rows, err)
 	}
 	switch {
 	case err == nil && response.KeepAlive && !e.request.Close && e.request.Discard(firstRead): // a decoder may stop short of the end
@@ -102,8 +107,7 @@ func (e *exchange) stream(send func() error, filter *chhttp.Filter) (*chhttp.Res
 
 // kill ends a query whose client has gone. The backend does so itself only for some read-only ones.
 func (e *exchange) kill(ctx context.Context, id string) {
-	sql := "KILL QUERY WHERE query_id = " + e.mode.Dialect.Quote(id) + " ASYNC FORMAT Null"
-	if _, err := e.QueryHTTP(context.WithoutCancel(ctx), e.address, e.account, nil, sql); err != nil {
+	if _, err := e.QueryHTTP(context.WithoutCancel(ctx), e.address, e.account, nil, killQuery(id)); err != nil {
 		e.gateway.log.Warn("cannot end the query of a client that left", "user", e.user.Name, "query_id", id, "error", err)
 	}
 }

@@ -1,8 +1,10 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io"
 	"strconv"
 	"time"
 
@@ -27,55 +29,73 @@ type mysqlSession struct {
 	commandState
 }
 
-// serveMySQL connects to the backend first, so that the client's greeting has
-// the backend's own version and connection id.
 func serveMySQL(ctx context.Context, c *client) error {
 	t := c.listener.target
 	if t.Type != config.MySQL {
 		return serveBridge(ctx, c)
 	}
-	m, err := &mysqlSession{client: mysql.NewConn(c.Conn)}, error(errCrowded)
-	if !c.crowded {
-		m.server, err = t.DialMySQL(ctx, t.Addresses)
-	}
-	if err != nil {
-		return m.hangUp(err)
-	}
-	defer m.server.Close()
-
-	c.SetDeadline(time.Now().Add(t.gateway.config.Limits.LoginTime))
-	login, proof, err := m.client.Accept(*m.server.Greeting, c.listener.tls, c.listener.requireTLS)
-	if err == nil {
-		err = m.logIn(ctx, t, login, proof)
-	}
-	if m.id != "" {
-		defer t.owners.release(m.id)
-	}
-	if err != nil {
-		if m.server.Capabilities == 0 {
-			defer m.server.Abandon(ctx)
+	m := &mysqlSession{client: mysql.NewConn(c.Conn)}
+	defer func() {
+		if m.id != "" {
+			t.owners.release(m.id)
 		}
-		return m.hangUp(err)
+		if m.server != nil {
+			m.server.Close()
+		}
+	}()
+	if err := m.welcome(ctx, c); err != nil {
+		return err
 	}
 	m.batches = m.client.Capabilities.Has(gomysql.CLIENT_MULTI_STATEMENTS)
 	return m.run(ctx, c)
 }
 
+// welcome connects to the backend first, so that the client's greeting has
+// the backend's own version and connection id. It has hung up if it fails.
+func (m *mysqlSession) welcome(ctx context.Context, c *client) error {
+	t := c.listener.target
+	if c.crowded {
+		return cmp.Or(m.hangUp(errCrowded), io.EOF)
+	}
+	greeting, server, leave, err := t.greetingFor(ctx, c)
+	if err != nil {
+		return cmp.Or(m.hangUp(err), io.EOF)
+	}
+	defer leave()
+	m.server = server
+	c.SetDeadline(time.Now().Add(t.gateway.config.Limits.LoginTime))
+	login, proof, err := m.client.Accept(greeting, c.listener.tls, c.listener.requireTLS)
+	var s *session
+	if m.client.SetDeadline(time.Time{}); err == nil {
+		s, err = c.logIn(ctx, login.User, proof.Matches)
+	}
+	if err == nil && m.server == nil {
+		m.server, err = s.dialLike(ctx, &greeting)
+	}
+	if err == nil {
+		c.server.Store(m.server.Conn.Conn)
+		err = m.enter(s, login, proof)
+	}
+	if err == nil {
+		return nil
+	}
+	if m.server != nil && m.server.Capabilities == 0 {
+		defer m.server.Abandon(ctx)
+	}
+	return cmp.Or(m.hangUp(err), io.EOF)
+}
+
 // hangUp tells the client why its connection ends. It returns what is left to log.
 func (m *mysqlSession) hangUp(err error) error {
+	m.client.SetWriteDeadline(time.Now().Add(time.Second))
 	if !isDeparture(err) && m.client.WriteError(mysqlError(err)) == nil {
 		m.client.Hangup()
 	}
 	return unlessLogged(err)
 }
 
-// logIn serves the first login and COM_CHANGE_USER alike.
-func (m *mysqlSession) logIn(ctx context.Context, t *target, login *mysql.Login, proof mysql.Proof) error {
-	m.client.SetDeadline(time.Time{})
-	s, err := t.logIn(ctx, login.User, m.client.RemoteAddr(), proof.Matches)
-	if err != nil {
-		return err
-	}
+// enter logs in to the backend, for the first login and COM_CHANGE_USER alike.
+func (m *mysqlSession) enter(s *session, login *mysql.Login, proof mysql.Proof) error {
 	wanted := m.client.Capabilities
 	if wanted.Has(gomysql.CLIENT_MULTI_STATEMENTS) {
 		wanted ^= mysql.Capabilities(gomysql.CLIENT_MULTI_STATEMENTS)
@@ -91,19 +111,20 @@ func (m *mysqlSession) logIn(ctx context.Context, t *target, login *mysql.Login,
 	}
 
 	s.attachMySQL(m.server)
+	s.publish()
 	if m.id != "" {
-		t.owners.release(m.id)
+		s.owners.release(m.id)
 	}
 	m.session, m.commandState = s, commandState{}
 	m.id = s.address + "/" + strconv.FormatUint(uint64(m.server.Greeting.ConnectionID), 10)
 	// A backend that has restarted issues ids again, so whoever had this one has no more need of it.
-	t.owners.claim(m.id, ownership{user: s.user.Name, isBusy: func() bool { return false }})
+	s.owners.claim(m.id, ownership{user: s.user.Name, isBusy: func() bool { return false }})
 	return m.client.Admit(proof, ok)
 }
 
 func (s *session) attachMySQL(server *backend.MySQLConn) {
 	s.address, s.mode = server.Address, sqltext.Mode{Dialect: sqltext.MySQL, Version: server.Greeting.VersionNumber()}
-	if server.Greeting.IsMariaDB() {
+	if s.connectionID = server.Greeting.ConnectionID; server.Greeting.IsMariaDB() {
 		s.mode.Dialect = sqltext.MariaDB
 	}
 	s.ask = func(_ context.Context, sql string) ([][]string, error) {
@@ -122,8 +143,12 @@ func (m *mysqlSession) changeUser(ctx context.Context) error {
 		return m.hangUp(err)
 	}
 	proof, err := m.client.Challenge(login)
+	var s *session
+	if m.client.SetDeadline(time.Time{}); err == nil {
+		s, err = m.origin.logIn(ctx, login.User, proof.Matches)
+	}
 	if err == nil {
-		err = m.logIn(ctx, m.target, login, proof)
+		err = m.enter(s, login, proof)
 	}
 	if err != nil { // as on MySQL 8, a failed change ends the connection
 		_ = m.hangUp(err)

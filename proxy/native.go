@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
+	"sluice/audit"
 	"sluice/backend"
 	"sluice/protocol/clickhouse"
 	"sluice/rewrite"
@@ -27,6 +29,8 @@ type nativeSession struct {
 	adrift bool
 	// running is the last statement sent.
 	running *binding
+	// unread is the trace of a statement whose reply is passing unread.
+	unread atomic.Pointer[trace]
 	// compressed and refused describe the last query, and so the packets that follow it.
 	compressed, refused bool
 }
@@ -37,9 +41,6 @@ func serveNative(ctx context.Context, c *client) error {
 	}
 	n := &nativeSession{conn: c, client: clickhouse.NewConn(c.Conn)}
 	err := n.logIn(ctx)
-	if n.server != nil {
-		defer n.server.Close()
-	}
 	if err == nil {
 		n.startPump(nil)
 		for err == nil {
@@ -51,8 +52,10 @@ func serveNative(ctx context.Context, c *client) error {
 		if lost := n.pump.wait(); lost != nil && !isDeparture(lost) {
 			err = lost
 		}
+		n.endUnread(err)
 		n.endStatement()
 	}
+	c.SetWriteDeadline(time.Now().Add(time.Second))
 	if !isDeparture(err) && n.client.WriteException(exception(err)) == nil {
 		c.Hangup()
 	}
@@ -60,7 +63,6 @@ func serveNative(ctx context.Context, c *client) error {
 }
 
 func (n *nativeSession) logIn(ctx context.Context) error {
-	t := n.conn.listener.target
 	hello, err := n.client.ReadHello()
 	if err != nil {
 		return err
@@ -68,21 +70,32 @@ func (n *nativeSession) logIn(ctx context.Context) error {
 	if n.client.SetDeadline(time.Time{}); n.conn.crowded {
 		return errCrowded
 	}
-	if n.session, err = t.logIn(ctx, cmp.Or(hello.User, "default"), n.client.RemoteAddr(), equals(hello.Password)); err != nil {
+	if n.session, err = n.conn.logIn(ctx, cmp.Or(hello.User, "default"), equals(hello.Password)); err != nil {
 		return err
 	}
-	n.server, err = t.DialNative(ctx, t.Addresses, hello, n.account)
-	if x, ok := clickhouse.ExceptionOf(err, clickhouse.AuthenticationFailed, clickhouse.UnknownUser, clickhouse.WrongPassword); ok {
-		return n.accountRefused(x.Message)
-	} else if err != nil {
+	if n.server, err = n.dialNative(ctx, hello); err != nil {
 		return err
 	}
-	n.address, n.native, n.ask, n.isBusy = n.server.Address, true, n.askInStep, n.conn.isBusy
+	n.ask, n.isBusy = n.askInStep, n.conn.isBusy
 	quotaKey, err := n.client.Welcome(n.server.Welcome, n.server.Revision)
 	if err != nil {
 		return err
 	}
 	return n.server.WriteQuotaKey(quotaKey)
+}
+
+// dialNative connects the session to ClickHouse. The connection is closed when the client's is.
+func (s *session) dialNative(ctx context.Context, hello clickhouse.Hello) (*backend.NativeConn, error) {
+	server, err := s.DialNative(ctx, s.Addresses, hello, s.account)
+	if x, ok := clickhouse.ExceptionOf(err, clickhouse.AuthenticationFailed, clickhouse.UnknownUser, clickhouse.WrongPassword); ok {
+		return nil, s.accountRefused(x.Message)
+	} else if err != nil {
+		return nil, err
+	}
+	s.address, s.native = server.Address, true
+	s.origin.server.Store(server.Conn.Conn)
+	s.publish()
+	return server, nil
 }
 
 func (n *nativeSession) packet(ctx context.Context) error {
@@ -106,18 +119,21 @@ func (n *nativeSession) query(ctx context.Context) error {
 	if !n.pump.finished.Load() {
 		return fmt.Errorf("%w: a query came before the last one had ended", clickhouse.ErrMalformed)
 	}
+	n.adrift = n.adrift || n.pump.unread
+	n.endUnread(nil)
 	n.endStatement()
+	n.client.SetStallLimit(n.gateway.config.Limits.StallTime)
 	q, err := n.client.ReadQuery(int(n.gateway.config.Limits.StatementSize), func(name string) (clickhouse.Encoding, error) {
 		return n.settingEncoding(ctx, name)
 	})
-	if errors.Is(err, clickhouse.ErrTooLarge) {
+	if n.client.SetStallLimit(0); errors.Is(err, clickhouse.ErrTooLarge) {
 		return errTooLarge
 	} else if err != nil {
 		return err
 	}
 	n.client.Shrink()
 	n.compressed = q.Compressed
-	b, err := n.prepare(ctx, q)
+	b, t, err := n.prepare(ctx, q)
 	if n.refused = b == nil; n.refused {
 		if lost := n.stopPump(); lost != nil {
 			return lost
@@ -129,19 +145,25 @@ func (n *nativeSession) query(ctx context.Context) error {
 		}
 		return n.client.WriteException(exception(err))
 	}
-	if n.running = b; b.watched {
+	n.running = b
+	n.conn.queryID.Store(&b.id)
+	if b.watched || t.series != nil { // the audit log wants its rows and outcome
 		if err := n.getInStep(ctx); err != nil {
+			t.end(0, err)
 			return err
 		}
-		n.startPump(b)
-	} else if n.adrift = true; n.pump.stopped {
-		n.startPump(nil)
+		n.startPump(&watchedReply{b, t})
+	} else {
+		if n.adrift = true; n.pump.stopped {
+			n.startPump(nil)
+		}
+		n.unread.Store(&t)
 	}
 	return n.server.WriteQuery(q)
 }
 
 // prepare plans q, and changes it into the query to send. With no binding and no error, Sluice has done all that q asks.
-func (n *nativeSession) prepare(ctx context.Context, q *clickhouse.Query) (*binding, error) {
+func (n *nativeSession) prepare(ctx context.Context, q *clickhouse.Query) (*binding, trace, error) {
 	r := &rewrite.Request{Text: q.Text}
 	for _, s := range q.Settings {
 		r.Settings = append(r.Settings, rewrite.Pair{Name: s.Name, Value: s.Value})
@@ -151,19 +173,34 @@ func (n *nativeSession) prepare(ctx context.Context, q *clickhouse.Query) (*bind
 		r.Parameters = append(r.Parameters, rewrite.Pair{Name: p.Name, Value: n.mode.Value(lexer.Next())})
 	}
 	plan, err := n.admit(ctx, r)
+	var t trace
+	if err == nil {
+		t, err = n.begin(q.Text, &plan)
+	}
 	if err != nil {
-		return nil, err
+		return nil, t, err
 	}
 	if plan.Works() {
-		if _, whole, err := n.workFor(ctx, q, &plan); err != nil || whole {
-			return nil, err
+		if o, whole, err := n.workFor(ctx, q, &plan); err != nil || whole {
+			t.end(o.rows, err)
+			return nil, t, err
+		} else if o.answer != "" {
+			t = t.answered(o.rows)
 		}
 	}
 	b, err := n.bind(ctx, &plan, q.ID)
-	if err == nil {
-		q.ID, q.Text = b.id, b.sql+plan.Rest
+	if err != nil {
+		t.end(0, err)
+		return nil, t, err
 	}
-	return b, err
+	q.ID, q.Text = b.id, b.sql+plan.Rest
+	return b, t, nil
+}
+
+func (n *nativeSession) endUnread(err error) {
+	if t := n.unread.Swap(nil); t != nil {
+		t.end(audit.UnknownRows, err)
+	}
 }
 
 func (n *nativeSession) endStatement() {

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"sluice/audit"
 	"sluice/protocol/clickhouse"
 )
 
@@ -21,6 +22,8 @@ import (
 type pump struct {
 	// finished is false while the watched reply has not ended.
 	finished atomic.Bool
+	// unread, once finished is set, means that the rest of that reply could not be walked.
+	unread bool
 	done     chan struct{}
 	err      error
 	// stopped belongs to the session's goroutine.
@@ -33,30 +36,59 @@ func (p *pump) wait() error {
 }
 
 // replyWriter keeps track of whether its client is waiting for more.
-type replyWriter struct{ client *client }
+type replyWriter struct{ *nativeSession }
 
 func (w replyWriter) Write(p []byte) (int, error) {
-	if clickhouse.MayEndReply(p) {
-		w.client.probablyIdle()
+	if !clickhouse.MayEndReply(p) {
+		w.conn.busy()
+	} else if w.conn.probablyIdle(); p[len(p)-1] == 0 {
+		w.endUnread(errUnread)
 	} else {
-		w.client.busy()
+		w.endUnread(nil)
 	}
-	return w.client.Write(p)
+	return w.conn.Write(p)
 }
 
-func (n *nativeSession) startPump(watched *binding) {
-	p, compressed := &pump{done: make(chan struct{})}, n.compressed
+var errUnread = &clickhouse.Exception{Message: "an exception that was passed on unread"}
+
+// A watchedReply is that of a statement that uses a key, changes a definition, or is audited.
+type watchedReply struct {
+	*binding
+	trace trace
+}
+
+func (n *nativeSession) relayWatched(p *pump, w *watchedReply, compressed bool) error {
+	var redact func([]byte)
+	if w.watched {
+		redact = w.redactor.Redact
+	}
+	err := n.server.RelayReply(replyWriter{n}, compressed, redact, func(s clickhouse.Summary) {
+		if w.release(); s.Unread {
+			n.unread.Store(&w.trace)
+		} else if s.Failure != 0 {
+			w.trace.end(s.Rows, &clickhouse.Exception{Code: s.Failure})
+		} else {
+			w.trace.end(s.Rows, nil)
+		}
+		p.unread = s.Unread
+		p.finished.Store(true)
+	})
+	if !p.finished.Load() {
+		w.trace.end(audit.UnknownRows, err)
+	}
+	return err
+}
+
+func (n *nativeSession) startPump(watched *watchedReply) {
+	p, compressed, g := &pump{done: make(chan struct{})}, n.compressed, n.gateway
 	p.finished.Store(watched == nil)
 	n.pump = p
 	go func() {
 		defer close(p.done)
-		defer n.gateway.contain(n.conn)
-		client := replyWriter{n.conn}
+		defer g.contain(n.conn)
+		client := replyWriter{n}
 		if watched != nil {
-			p.err = n.server.RelayReply(client, compressed, watched.redactor.Redact, func() {
-				watched.release()
-				p.finished.Store(true)
-			})
+			p.err = n.relayWatched(p, watched, compressed)
 		}
 		if p.err == nil {
 			p.err = cmp.Or(n.server.Relay(client, n.server.Drain), io.EOF)

@@ -14,25 +14,27 @@ import (
 
 // codes gives each cause the code that the backends use for the like.
 var codes = map[rewrite.Cause]struct {
+	// label is for the metrics and the audit log.
+	label string
 	mysql      uint16
 	clickhouse int32
 	name       string
 	status     int
 }{
-	rewrite.Denied:        {gomysql.ER_SPECIFIC_ACCESS_DENIED_ERROR, 497, "ACCESS_DENIED", http.StatusForbidden},
-	rewrite.Invalid:       {gomysql.ER_WRONG_ARGUMENTS, 36, "BAD_ARGUMENTS", http.StatusBadRequest},
-	rewrite.Unsupported:   {gomysql.ER_NOT_SUPPORTED_YET, 48, "NOT_IMPLEMENTED", http.StatusNotImplemented},
-	rewrite.TooLarge:      {gomysql.ER_NET_PACKET_TOO_LARGE, 229, "QUERY_IS_TOO_LARGE", http.StatusRequestEntityTooLarge},
-	rewrite.NotOwner:      {mysql: gomysql.ER_KILL_DENIED_ERROR},
-	rewrite.NoSuchSession: {mysql: gomysql.ER_NO_SUCH_THREAD},
-	rewrite.BadLogin:      {gomysql.ER_ACCESS_DENIED_ERROR, 516, "AUTHENTICATION_FAILED", http.StatusForbidden},
-	rewrite.Unavailable:   {gomysql.ER_UNKNOWN_ERROR, 279, "ALL_CONNECTION_TRIES_FAILED", http.StatusServiceUnavailable},
-	rewrite.Busy:          {gomysql.ER_CON_COUNT_ERROR, 202, "TOO_MANY_SIMULTANEOUS_QUERIES", http.StatusServiceUnavailable},
-	rewrite.IDInUse:       {0, 216, "QUERY_WITH_SAME_ID_IS_ALREADY_RUNNING", http.StatusInternalServerError},
-	rewrite.Cancelled:     {gomysql.ER_QUERY_INTERRUPTED, 394, "QUERY_WAS_CANCELLED", http.StatusInternalServerError},
-	rewrite.NoSuchTable:   {gomysql.ER_NO_SUCH_TABLE, 60, "UNKNOWN_TABLE", http.StatusNotFound},
-	rewrite.TableExists:   {gomysql.ER_TABLE_EXISTS_ERROR, 57, "TABLE_ALREADY_EXISTS", http.StatusInternalServerError},
-	rewrite.BadData:       {gomysql.ER_TRUNCATED_WRONG_VALUE, 117, "INCORRECT_DATA", http.StatusBadRequest},
+	rewrite.Denied:        {"denied", gomysql.ER_SPECIFIC_ACCESS_DENIED_ERROR, 497, "ACCESS_DENIED", http.StatusForbidden},
+	rewrite.Invalid:       {"invalid", gomysql.ER_WRONG_ARGUMENTS, 36, "BAD_ARGUMENTS", http.StatusBadRequest},
+	rewrite.Unsupported:   {"unsupported", gomysql.ER_NOT_SUPPORTED_YET, 48, "NOT_IMPLEMENTED", http.StatusNotImplemented},
+	rewrite.TooLarge:      {"too_large", gomysql.ER_NET_PACKET_TOO_LARGE, 229, "QUERY_IS_TOO_LARGE", http.StatusRequestEntityTooLarge},
+	rewrite.NotOwner:      {"not_owner", gomysql.ER_KILL_DENIED_ERROR, 497, "ACCESS_DENIED", http.StatusForbidden},
+	rewrite.NoSuchSession: {"no_such_session", gomysql.ER_NO_SUCH_THREAD, 372, "SESSION_NOT_FOUND", http.StatusNotFound},
+	rewrite.BadLogin:      {"login", gomysql.ER_ACCESS_DENIED_ERROR, 516, "AUTHENTICATION_FAILED", http.StatusForbidden},
+	rewrite.Unavailable:   {"unavailable", gomysql.ER_UNKNOWN_ERROR, 279, "ALL_CONNECTION_TRIES_FAILED", http.StatusServiceUnavailable},
+	rewrite.Busy:          {"busy", gomysql.ER_CON_COUNT_ERROR, 202, "TOO_MANY_SIMULTANEOUS_QUERIES", http.StatusServiceUnavailable},
+	rewrite.IDInUse:       {"id_in_use", 0, 216, "QUERY_WITH_SAME_ID_IS_ALREADY_RUNNING", http.StatusInternalServerError},
+	rewrite.Cancelled:     {"cancelled", gomysql.ER_QUERY_INTERRUPTED, 394, "QUERY_WAS_CANCELLED", http.StatusInternalServerError},
+	rewrite.NoSuchTable:   {"no_such_table", gomysql.ER_NO_SUCH_TABLE, 60, "UNKNOWN_TABLE", http.StatusNotFound},
+	rewrite.TableExists:   {"table_exists", gomysql.ER_TABLE_EXISTS_ERROR, 57, "TABLE_ALREADY_EXISTS", http.StatusInternalServerError},
+	rewrite.BadData:       {"bad_data", gomysql.ER_TRUNCATED_WRONG_VALUE, 117, "INCORRECT_DATA", http.StatusBadRequest},
 }
 
 // causeOf classifies any error that a client is to be told of.

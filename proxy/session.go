@@ -2,10 +2,6 @@ package proxy
 
 import (
 	"context"
-	"crypto/rand"
-	"crypto/sha256"
-	"crypto/subtle"
-	"fmt"
 	"time"
 
 	"sluice/config"
@@ -20,11 +16,15 @@ const workTimeout = 30 * time.Second
 // A session is a user on a backend. It is what the routes have in common.
 type session struct {
 	*target
+	// origin is its connection. A session that only explains has none.
+	origin *client
 	// login is who logged in, and user who statements run as. SET ROLE makes them differ.
 	login, user *config.User
 	account     credentials.Account
 	// peer is the client's address, and address the backend's.
 	peer, address string
+	// connectionID is a MySQL backend's id for the session.
+	connectionID uint32
 	mode          sqltext.Mode
 	native        bool
 	// isBusy is set where a statement is held on to past its end, and tells whether it still runs.
@@ -38,57 +38,11 @@ type session struct {
 	transfers externalState
 }
 
-// logIn checks a client's claim to be a user. knows tells whether it knows a password.
-func (t *target) logIn(ctx context.Context, name, peer string, knows func(password string) bool) (*session, error) {
-	g := t.gateway
-	user := g.config.Users[name]
-	var password string
-	var err error
-	if user == nil {
-		password = rand.Text() // so that a wrong name takes as long as a wrong password
-	} else if password, err = g.store.Text(ctx, *user.Password); err != nil {
-		err = fmt.Errorf("cannot check the password of user %s: %w", name, err)
-	}
-	if err == nil && (!knows(password) || user == nil) {
-		err = rewrite.Refusef(rewrite.BadLogin, "access denied for user %q: wrong password, or no such user", name)
-	}
-	var s *session
-	if err == nil {
-		s, err = t.newSession(ctx, user, peer)
-	}
-	if err != nil {
-		g.log.Warn("login refused", "client", peer, "backend", t.Name, "reason", err.Error())
-	}
-	return s, err
-}
-
-func (t *target) newSession(ctx context.Context, user *config.User, peer string) (*session, error) {
-	refs := t.AccountOf(user)
-	if refs == nil {
-		return nil, rewrite.Refusef(rewrite.BadLogin, "user %s has no account on backend %s; name the user, or a role of theirs, under its accounts", user.Name, t.Name)
-	}
-	account, err := t.gateway.store.Account(ctx, refs)
-	if err != nil {
-		return nil, fmt.Errorf("cannot get the account of user %s on backend %s: %w", user.Name, t.Name, err)
-	}
-	return &session{target: t, login: user, user: user, account: account, peer: peer}, nil
-}
-
-// equals returns the test of a password that a client sent in the clear.
-func equals(given string) func(string) bool {
-	return func(password string) bool {
-		a, b := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(password))
-		return subtle.ConstantTimeCompare(a[:], b[:]) == 1
-	}
-}
-
-// accountRefused tells a fault in the configuration from a client's wrong password.
-func (s *session) accountRefused(reason string) error {
-	return fmt.Errorf("backend %s refused the account that is configured for user %s: %s", s.Name, s.user.Name, reason)
-}
-
 // plan asks rewrite about r until it has every fact that it needs. It fills in the session's part of r.
 func (s *session) plan(ctx context.Context, r *rewrite.Request) (rewrite.Plan, error) {
+	if _, err := s.refresh(ctx); err != nil {
+		return rewrite.Plan{}, err
+	}
 	r.User, r.Account, r.Native, r.InlineKeys, r.Grants = s.user, s.account.Username, s.native, s.InlineKeys, s.gateway.grants
 	if s.keeper != nil {
 		var err error
@@ -126,10 +80,10 @@ func (s *session) plan(ctx context.Context, r *rewrite.Request) (rewrite.Plan, e
 func (s *session) admit(ctx context.Context, r *rewrite.Request) (rewrite.Plan, error) {
 	plan, err := s.plan(ctx, r)
 	if err == nil && plan.Kind == rewrite.Refuse {
-		const logged = 2000
-		statement := rewrite.Mask(r.Text[:min(len(r.Text), logged)], s.mode.Dialect)
-		s.gateway.log.Info("statement refused", "user", s.user.Name, "client", s.peer, "backend", s.Name, "reason", plan.Refusal.Message, "statement", statement)
-		return plan, plan.Refusal
+		err = plan.Refusal
+	}
+	if err != nil {
+		s.recordRefusal(r.Text, err)
 	}
 	return plan, err
 }

@@ -1,9 +1,96 @@
 package rewrite
 
-// A SessionAction lists or ends sessions.
-type SessionAction struct{}
+import (
+	"fmt"
+	"strconv"
+
+	"sluice/sqltext"
+)
+
+// Sluice's session ids lie far above those that a MySQL server usually gives
+// its connections, so that KILL can take both. They fit a signed 32-bit integer.
+const (
+	FirstSessionID = 2_000_000_000
+	LastSessionID  = 1<<31 - 1
+)
+
+// A SessionAction lists sessions, or ends one.
+type SessionAction struct {
+	// Kill is nil for SHOW SESSIONS.
+	Kill *Kill
+}
+
+// A Kill ends a session, or just its running statement.
+type Kill struct {
+	ID        uint64
+	QueryOnly bool
+}
 
 // Describe implements Action.
-func (*SessionAction) Describe() string { return "" }
+func (a *SessionAction) Describe() string {
+	switch {
+	case a.Kill == nil:
+		return "answer: the sessions on this gateway that the user may see"
+	case a.Kill.QueryOnly:
+		return fmt.Sprintf("kill: the running statement of session %d", a.Kill.ID)
+	}
+	return fmt.Sprintf("kill: session %d", a.Kill.ID)
+}
 
-func planSessionStatement(*Request, string) (Plan, bool) { return Plan{}, false }
+// ListSessions returns the answer to SHOW SESSIONS.
+func ListSessions(d sqltext.Dialect, rows [][]string) string {
+	return selectRows(d, []string{"id", "user", "login", "client", "protocol", "backend", "server", "server_id", "connected", "state", "seconds"}, rows)
+}
+
+func planSessionStatement(r *Request, text string) (Plan, bool) {
+	lexer := sqltext.NewLexer(text, r.Mode)
+	switch verb := lexer.Next(); {
+	case verb.Is("SHOW") && lexer.Accept("SESSIONS"):
+		if r.Mode.Dialect == sqltext.ClickHouse && lexer.Peek().IsAny("FORMAT", "SETTINGS") || atEnd(lexer) {
+			return Plan{Kind: Act, Statement: text, Action: &SessionAction{}}, true
+		}
+		return settle(Plan{}, Refusef(Invalid, "SHOW SESSIONS takes nothing more")), true
+	case verb.Is("KILL"):
+		return planKill(r, text)
+	}
+	return Plan{}, false
+}
+
+// planKill leaves to the backend a KILL that may be for one of its own connections.
+func planKill(r *Request, text string) (Plan, bool) {
+	kill, ok := ReadKill(text, r.Mode)
+	if ok && r.Mode.Dialect != sqltext.ClickHouse {
+		if kill.ID < FirstSessionID || kill.ID > LastSessionID {
+			return Plan{}, false
+		}
+		owner, err := r.fact(SessionOwner, strconv.FormatUint(kill.ID, 10))
+		if err != nil {
+			return settle(Plan{}, err), true
+		}
+		ok = owner == ""
+	}
+	return Plan{Kind: Act, Statement: text, Action: &SessionAction{Kill: &kill}}, ok
+}
+
+// ReadKill reads KILL [CONNECTION | SESSION | QUERY] number, and reports whether the text is that.
+func ReadKill(text string, mode sqltext.Mode) (kill Kill, ok bool) {
+	lexer := sqltext.NewLexer(text, mode)
+	if !lexer.Accept("KILL") {
+		return kill, false
+	}
+	next := lexer.Next()
+	if kill.QueryOnly = next.Is("QUERY"); next.IsAny("QUERY", "CONNECTION", "SESSION") {
+		next = lexer.Next()
+	}
+	var err error
+	kill.ID, err = strconv.ParseUint(next.Text, 10, 64)
+	return kill, err == nil && (atEnd(lexer) || mode.Dialect == sqltext.ClickHouse && lexer.Peek().Is("FORMAT"))
+}
+
+func atEnd(lexer sqltext.Lexer) bool {
+	next := lexer.Next()
+	for next.Is(";") {
+		next = lexer.Next()
+	}
+	return next.Kind == sqltext.End
+}

@@ -45,6 +45,19 @@ func (k *Keeper) Lend(ctx context.Context, use credentials.Use, options []creden
 	if err != nil {
 		return Loan{}, err
 	}
+	return k.lend(ctx, content, options)
+}
+
+// LendKeys is Lend with a session's own keys in the place of the credential's.
+func (k *Keeper) LendKeys(ctx context.Context, use credentials.Use, secret credentials.Secret, options []credentials.Setting) (Loan, error) {
+	content, err := k.contentWith(use, secret)
+	if err != nil {
+		return Loan{}, err
+	}
+	return k.lend(ctx, content, options)
+}
+
+func (k *Keeper) lend(ctx context.Context, content content, options []credentials.Setting) (Loan, error) {
 	if len(options) > 0 {
 		content.all += ", " + assignments(options, "OVERRIDABLE") // a node overrides them for the others
 	}

@@ -36,36 +36,43 @@ const (
 	surveyInterval = 5 * time.Second
 )
 
-// A Keeper looks after the collections on one backend.
+// A Keeper looks after the collections on one backend, as one configuration has it.
 type Keeper struct {
+	*keeping
 	backend *backend.Backend
-	store   *credentials.Store
 	grants  credentials.Grants
+}
+
+// keeping is what the Keepers of a backend share.
+type keeping struct {
+	// name is the backend's.
+	name    string
+	store   *credentials.Store
 	catalog *catalog.Catalog
+	ledger  *catalog.Mirror[*ledger]
 	log     *slog.Logger
 
 	mu     sync.Mutex
 	calls  map[string]*call
 	stored map[string]*stored
+	// started means that the ledger has been loaded once.
+	started bool
 
 	// surveying is held while definitions are read.
 	surveying sync.Mutex
 	survey    atomic.Pointer[survey]
-	// changes counts the statements that have changed definitions, and changing those that still run.
-	changes, changing atomic.Int64
-	// reloads counts the starts and ends of reloads, so it is odd during one.
-	reloads atomic.Int64
 }
 
-// New returns a Keeper of the collections that the catalog records.
-func New(ctx context.Context, b *backend.Backend, store *credentials.Store, grants credentials.Grants, c *catalog.Catalog, log *slog.Logger) (*Keeper, error) {
-	k := &Keeper{backend: b, store: store, grants: grants, catalog: c, log: log.With("backend", b.Name),
-		calls: map[string]*call{}, stored: map[string]*stored{}}
-	records, err := c.Collections(ctx, b.Name)
-	for _, record := range records {
-		k.stored[record.Name] = newStored(record)
-	}
-	return k, err
+// New returns a Keeper of the collections that the catalog records for a backend. Only For may be called on it.
+func New(name string, store *credentials.Store, c *catalog.Catalog, log *slog.Logger) *Keeper {
+	k := &keeping{name: name, store: store, catalog: c, log: log.With("backend", name), calls: map[string]*call{}, stored: map[string]*stored{}}
+	k.ledger = catalog.NewMirror(c, catalog.Collections, k.loadLedger)
+	return &Keeper{keeping: k}
+}
+
+// For returns a Keeper of the same collections under another configuration.
+func (k *Keeper) For(b *backend.Backend, grants credentials.Grants) *Keeper {
+	return &Keeper{keeping: k.keeping, backend: b, grants: grants}
 }
 
 // Run does the background work until ctx ends.
@@ -101,14 +108,17 @@ func (k *Keeper) contentOf(ctx context.Context, use credentials.Use) (content, e
 		return content{}, fmt.Errorf("the credential %s no longer serves %s", use.Credential, use.Location)
 	}
 	var secret credentials.Secret
-	c := k.grants.Named(use.Credential)
-	if c != nil {
+	if c := k.grants.Named(use.Credential); c != nil {
 		var err error
 		if secret, err = k.store.Secret(ctx, c.Secret); err != nil {
 			return content{}, err
 		}
 	}
-	place, keys, err := use.Settings(c, secret)
+	return k.contentWith(use, secret)
+}
+
+func (k *Keeper) contentWith(use credentials.Use, secret credentials.Secret) (content, error) {
+	place, keys, err := use.Settings(k.grants.Named(use.Credential), secret)
 	return content{assignments(append(place, keys...), fixed), assignments(keys, fixed), secret.Sensitive()}, err
 }
 
@@ -124,7 +134,11 @@ func assignments(settings []credentials.Setting, flag string) string {
 
 // hand runs a statement that holds keys.
 func (k *Keeper) hand(ctx context.Context, node *backend.Node, sql string, c content) error {
-	_, err := node.Query(ctx, sql)
+	var settings []clickhouse.Setting
+	if len(sql) > 200<<10 { // near the default limit, which an account may be forbidden to change
+		settings = append(settings, clickhouse.Integer("max_query_size", len(sql)+1<<10))
+	}
+	_, err := node.Query(ctx, sql, settings...)
 	if _, refused := errors.AsType[*clickhouse.Exception](err); refused {
 		return fmt.Errorf("backend %s would not take the keys as a named collection. Sluice's own account needs NAMED COLLECTION ADMIN, "+
 			"and a server older than 23.11 needs inline_keys: %w", k.backend.Name, credentials.NewRedactor(c.secrets).Error(err))

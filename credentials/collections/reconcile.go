@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"sluice/backend"
+	"sluice/catalog"
 	"sluice/sqltext"
 )
 
@@ -20,7 +21,7 @@ func (k *Keeper) reconciler() func(context.Context) error {
 	return func(ctx context.Context) error {
 		defer announce(ctx)
 		last, now := k.survey.Load(), time.Now()
-		stale := last == nil || last.changes != k.changes.Load() || last.started.After(due.Add(-surveyInterval)) || now.After(due)
+		stale := !k.isCurrent(ctx, last) || last.started.After(due.Add(-surveyInterval)) || now.After(due)
 		if now.Before(notBefore) || !stale && len(k.behind(ctx)) == 0 {
 			return nil
 		}
@@ -28,7 +29,7 @@ func (k *Keeper) reconciler() func(context.Context) error {
 		if due = time.Now().Add(surveyInterval); err != nil || !v.complete {
 			due, notBefore = now, time.Now().Add(retryDelay)
 		}
-		if errors.Is(err, errBusy) {
+		if errors.Is(err, errBusy) || errors.Is(err, catalog.ErrClaimed) {
 			return nil
 		}
 		return err
@@ -71,6 +72,13 @@ func (k *Keeper) behind(ctx context.Context) map[string]bool {
 }
 
 func (k *Keeper) reconcile(ctx context.Context) (*survey, error) {
+	l, err := k.ledger.Get(ctx)
+	if err == nil && len(l.claims) > 0 {
+		err = k.catalog.DeleteLapsedClaims(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
 	unfinished := k.finishReloads(ctx)
 	v, err := k.surveySince(ctx, time.Now())
 	if err != nil {
@@ -93,7 +101,10 @@ func (k *Keeper) tend(ctx context.Context, s *stored, v *survey, mayDrop bool) e
 		return k.dropStored(ctx, s, v)
 	}
 	var c content
-	if err == nil && !k.backend.InlineKeys {
+	if err == nil && !s.recorded && len(users) > 0 {
+		err = k.save(ctx, s, "")
+	}
+	if err == nil && s.recorded && !k.backend.InlineKeys {
 		if c, err = k.contentOf(ctx, s.use); err == nil {
 			err = tolerate(k.handOver(ctx, s, c, func(node *backend.Node) bool {
 				return s.handed[node] != c.keys || !slices.Contains(v.nodes[node].collections, s.name)
@@ -104,7 +115,7 @@ func (k *Keeper) tend(ctx context.Context, s *stored, v *survey, mayDrop bool) e
 		return !v.nodes[node].answered || s.handed[node] != c.keys || s.loaded[node] == c.keys
 	})
 	s.mu.Unlock()
-	if err != nil || len(behind) == 0 {
+	if err != nil || len(behind) == 0 || c.all == "" {
 		return err
 	}
 	return k.reload(ctx, s, c, behind, users)
@@ -113,8 +124,8 @@ func (k *Keeper) tend(ctx context.Context, s *stored, v *survey, mayDrop bool) e
 // noteDetached keeps track of users that vanish without being dropped. Their
 // collection must stay: a server does not start if a table's is missing.
 func (k *Keeper) noteDetached(ctx context.Context, s *stored, v *survey, users []object) error {
-	if v.changes != k.changes.Load() {
-		return nil
+	if !k.isCurrent(ctx, v) {
+		return k.adopt(ctx, s)
 	}
 	var detached []object
 	for _, o := range s.users {
@@ -141,8 +152,22 @@ func (k *Keeper) dropStored(ctx context.Context, s *stored, v *survey) error {
 		}
 		return idle
 	}
-	if v.changes != k.changes.Load() || !unused(func() {}) {
+	if !unused(func() {}) {
 		return nil
+	}
+	release, err := k.claim(ctx, dropping, s.name)
+	if err != nil {
+		return err
+	}
+	defer release()
+	// From here on no gateway can give it a user, but one may have until now.
+	last, err := k.surveySince(ctx, time.Now())
+	if err != nil || !last.complete || !k.isCurrent(ctx, last) {
+		return err
+	}
+	users := last.usersOf(s, k.backend.InlineKeys)
+	if err := k.noteDetached(ctx, s, last, users); err != nil || len(users) > 0 || s.record.Detached != "" {
+		return err
 	}
 	clear(s.handed)
 	if !k.backend.InlineKeys {

@@ -31,8 +31,11 @@ func (k *Keeper) reload(ctx context.Context, s *stored, c content, nodes []*back
 			return errBusy
 		}
 		defer s.gate.Release(wholeGate)
-		k.reloads.Add(1)
-		defer k.reloads.Add(1)
+		release, err := k.announce(ctx, reloading, s.name)
+		if err != nil {
+			return err
+		}
+		defer release()
 	}
 	errs := onEach(nodes, func(_ int, node *backend.Node) error {
 		for _, o := range users {
@@ -88,12 +91,17 @@ func isGone(err error) bool {
 // finishReloads attaches what a failure, or the death of a gateway, left detached.
 func (k *Keeper) finishReloads(ctx context.Context) error {
 	reloads, err := k.catalog.Reloads(ctx, k.backend.Name)
+	reloads = slices.DeleteFunc(reloads, func(r catalog.Reload) bool { return !slices.Contains(k.backend.Addresses, r.Node) })
+	if err != nil || len(reloads) == 0 {
+		return err
+	}
+	release, err := k.claim(ctx, reloading, "") // it fails if they are those of a gateway at work
+	if err != nil {
+		return err
+	}
+	defer release()
 	for _, reload := range reloads {
-		if i := slices.Index(k.backend.Addresses, reload.Node); i >= 0 {
-			done := k.Change()
-			err = errors.Join(err, k.attach(ctx, k.backend.Nodes[i], reload))
-			done()
-		}
+		err = errors.Join(err, k.attach(ctx, k.backend.Nodes[slices.Index(k.backend.Addresses, reload.Node)], reload))
 	}
 	return err
 }

@@ -37,15 +37,17 @@ type stored struct {
 	recorded bool
 	// handed holds the keys that each node's collection has, and loaded those that its tables have.
 	handed, loaded map[*backend.Node]string
+	// young means that its tables were made lately, with the keys of the time, and need no reload.
+	young bool
 	// users are the definitions that held it at the last survey.
 	users []object
 }
 
 const wholeGate = math.MaxInt32
 
-func newStored(record catalog.Collection) *stored {
+func newStored(record catalog.Collection, young bool) *stored {
 	return &stored{
-		name: record.Name, record: record, recorded: true, gate: semaphore.NewWeighted(wholeGate),
+		name: record.Name, record: record, young: young, gate: semaphore.NewWeighted(wholeGate),
 		use: credentials.Use{Credential: record.Credential, Form: credentials.Form(record.Form), Location: record.Location,
 			Group: record.Group, OffsetReset: record.OffsetReset},
 		handed: map[*backend.Node]string{}, loaded: map[*backend.Node]string{},
@@ -68,20 +70,17 @@ func (k *Keeper) Keep(ctx context.Context, use credentials.Use) (Loan, error) {
 	k.mu.Lock()
 	s := k.stored[record.Name]
 	if s == nil {
-		s = newStored(record)
-		s.recorded, k.stored[s.name] = false, s
+		s = newStored(record, true)
+		k.stored[s.name] = s
 	}
 	loan := k.loan(s.name, &s.borrowers)
 	k.mu.Unlock()
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.recorded {
+	if err = k.adopt(ctx, s); err == nil && !s.recorded {
 		// The record comes first, so that no collection is ever without one.
-		err = k.save(ctx, s, s.record.Detached)
-		for _, node := range k.backend.Nodes {
-			s.loaded[node] = content.keys
-		}
+		s.young, err = true, k.save(ctx, s, "")
 	}
 	if err == nil {
 		err = tolerate(k.handOver(ctx, s, content, func(*backend.Node) bool { return true }))
@@ -121,6 +120,12 @@ func (k *Keeper) handOver(ctx context.Context, s *stored, c content, needs func(
 	if k.backend.InlineKeys {
 		return nil
 	}
+	if s.young {
+		for _, node := range k.backend.Nodes {
+			s.loaded[node] = c.keys
+		}
+		s.young = false
+	}
 	errs := onEach(k.backend.Nodes, func(_ int, node *backend.Node) error {
 		if !needs(node) {
 			return nil
@@ -147,6 +152,9 @@ func (k *Keeper) allStored() []*stored {
 // Enter keeps the tables of the named collections attached until leave is
 // called, and returns what those collections are for.
 func (k *Keeper) Enter(ctx context.Context, names []string) (uses []credentials.Use, leave func(), err error) {
+	if err := k.awaitReloads(ctx, names); err != nil {
+		return nil, nil, err
+	}
 	var entered []*stored
 	leave = func() {
 		for _, s := range entered {
@@ -156,11 +164,19 @@ func (k *Keeper) Enter(ctx context.Context, names []string) (uses []credentials.
 	for _, s := range k.named(names) {
 		if err := s.gate.Acquire(ctx, 1); err != nil {
 			leave()
-			return nil, nil, fmt.Errorf("a table is still being reloaded with a new key: %w", err)
+			return nil, nil, stillReloading(err)
 		}
 		entered, uses = append(entered, s), append(uses, s.use)
 	}
 	return uses, leave, nil
+}
+
+// Uses returns what the named collections are for.
+func (k *Keeper) Uses(names []string) (uses []credentials.Use) {
+	for _, s := range k.named(names) {
+		uses = append(uses, s.use)
+	}
+	return uses
 }
 
 func (k *Keeper) named(names []string) []*stored {
@@ -191,6 +207,9 @@ func (k *Keeper) Detaching(ctx context.Context, names []string) error {
 
 // setDetached updates the record of the users that are out of sight.
 func (k *Keeper) setDetached(ctx context.Context, s *stored, add, remove []object) error {
+	if err := k.adopt(ctx, s); err != nil {
+		return err
+	}
 	lines := strings.FieldsFunc(s.record.Detached, func(r rune) bool { return r == '\n' })
 	for _, o := range add {
 		lines = append(lines, o.String())

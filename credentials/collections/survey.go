@@ -19,8 +19,10 @@ import (
 // A survey is what the nodes held at one time. It does not change once made.
 type survey struct {
 	started time.Time
-	// changes is the Keeper's count when it started, or -1 if a change was under way.
-	changes  int64
+	backend *backend.Backend
+	// ledger is that of its start, and settled means that no change was under way then.
+	ledger  *ledger
+	settled bool
 	nodes    map[*backend.Node]nodeSurvey
 	snapshot *rewrite.Snapshot
 	// complete means that nothing was out of sight. If it was, the nodes keep what they last held.
@@ -58,48 +60,54 @@ func (v *survey) usersOf(s *stored, inline bool) []object {
 	return users
 }
 
-// Change tells that a statement which may change definitions is starting. Until
-// it calls done, each Snapshot is read afresh.
-func (k *Keeper) Change() (done func()) {
-	k.changing.Add(1)
-	k.changes.Add(1)
-	return func() {
-		k.changes.Add(1)
-		k.changing.Add(-1)
-	}
-}
-
-// Snapshot returns what leads to Sluice's keys. It reflects every statement that
-// has ended here, and changes made directly on the backend within surveyInterval.
+// Snapshot returns what leads to Sluice's keys. It reflects every statement that has ended
+// on a gateway of this catalog, and changes made directly on the backend within surveyInterval.
 func (k *Keeper) Snapshot(ctx context.Context) (*rewrite.Snapshot, error) {
-	if v := k.survey.Load(); v != nil && v.changes == k.changes.Load() {
-		return v.snapshot, nil
-	}
-	v, err := k.surveySince(ctx, time.Now())
-	if err != nil {
-		return nil, fmt.Errorf("cannot tell which tables use Sluice's keys: %w", err)
+	v := k.survey.Load()
+	if !k.isCurrent(ctx, v) {
+		var err error
+		if v, err = k.surveySince(ctx, time.Now()); err != nil {
+			return nil, fmt.Errorf("cannot tell which tables use Sluice's keys: %w", err)
+		}
 	}
 	return v.snapshot, nil
 }
 
+// isCurrent reports whether no gateway has done anything to the definitions since a survey started.
+func (k *Keeper) isCurrent(ctx context.Context, v *survey) bool {
+	if v == nil || !v.settled || v.backend != k.backend {
+		return false
+	}
+	l, err := k.ledger.Get(ctx)
+	return err == nil && l == v.ledger
+}
+
 // surveySince returns a survey that started after a given time.
 func (k *Keeper) surveySince(ctx context.Context, since time.Time) (*survey, error) {
+	if _, err := k.ledger.Get(ctx); err != nil { // so that callers do not queue up to find that it hangs
+		return nil, err
+	}
 	k.surveying.Lock()
 	defer k.surveying.Unlock()
 	last := k.survey.Load()
-	if last != nil && last.started.After(since) {
+	if last != nil && last.started.After(since) && last.backend == k.backend {
 		return last, nil
 	}
-	v := &survey{started: time.Now(), changes: k.changes.Load(), nodes: map[*backend.Node]nodeSurvey{}, complete: true}
-	if k.changing.Load() > 0 {
-		v.changes = -1
+	v := &survey{started: time.Now(), backend: k.backend, nodes: map[*backend.Node]nodeSurvey{}, complete: true}
+	var err error
+	if v.ledger, err = k.ledger.Get(ctx); err == nil && v.ledger.has(defining) {
+		v.ledger, err = k.ledger.Latest(ctx) // that statement may be recording a collection
 	}
+	if err != nil {
+		return nil, err
+	}
+	v.settled = !v.ledger.has(defining, reloading)
 	uses, inline := map[string]credentials.Use{}, k.backend.InlineKeys && len(k.grants) > 0
 	for _, s := range k.allStored() {
 		uses[s.name] = s.use
 	}
 	if len(uses) > 0 || inline {
-		held, reloads := make([]nodeSurvey, len(k.backend.Nodes)), k.reloads.Load()
+		held := make([]nodeSurvey, len(k.backend.Nodes))
 		errs := onEach(k.backend.Nodes, func(i int, node *backend.Node) (err error) {
 			held[i], err = k.surveyNode(ctx, node)
 			return err
@@ -107,10 +115,14 @@ func (k *Keeper) surveySince(ctx context.Context, since time.Time) (*survey, err
 		if err := tolerate(errs); err != nil {
 			return nil, err
 		}
+		after, err := k.ledger.Get(ctx)
+		if err != nil {
+			return nil, err
+		}
 		var definitions []rewrite.Definition
 		for i, node := range k.backend.Nodes {
 			// What is on a silent node, or detached for a reload, stays guarded.
-			partial := errs[i] != nil || reloads%2 == 1 || reloads != k.reloads.Load()
+			partial := errs[i] != nil || v.ledger.has(reloading) || after != v.ledger
 			if v.complete = v.complete && !partial; partial && last != nil {
 				held[i].definitions = union(held[i].definitions, last.nodes[node].definitions)
 			}

@@ -40,7 +40,7 @@ func (s *Sluice) Command(name string, args ...string) *exec.Cmd {
 
 // Start starts the gateway, or starts it again.
 func (s *Sluice) Start() (err error) {
-	s.Process, err = Start(s.Command("serve"), s.Dir, answers("http://"+s.Addresses["admin"]+"/readyz"))
+	s.Process, err = Start(s.Command("serve"), s.Dir, answers("http://"+s.Addresses["admin"]+"/healthz"))
 	return err
 }
 

@@ -22,6 +22,10 @@ type Response struct {
 	chunked bool
 	// Started means that some of it has been read, and KeepAlive that the connection outlives it.
 	Started, KeepAlive bool
+	// Failure is the code of the exception that its head reports, or zero.
+	Failure int32
+	// Rows is the count of rows written or returned that its head reports. A streamed result has none there.
+	Rows uint64
 }
 
 // Response returns the reply to r, of which nothing has been read yet.
@@ -73,6 +77,11 @@ func (r *Response) head(visit func(line []byte) error) error {
 			return nil
 		case is(name, "Connection"):
 			r.KeepAlive = is(value, "keep-alive")
+		case is(name, "X-ClickHouse-Exception-Code"):
+			code, _ := strconv.ParseInt(string(value), 10, 32)
+			r.Failure = int32(code)
+		case is(name, "X-ClickHouse-Summary"):
+			r.Rows = max(counted(value, `"written_rows":"`), counted(value, `"result_rows":"`))
 		case is(name, "Transfer-Encoding"):
 			r.chunked, line = true, nil
 		case is(name, "Content-Length"):
@@ -86,6 +95,17 @@ func (r *Response) head(visit func(line []byte) error) error {
 			return err
 		}
 	}
+}
+
+// counted returns the number that follows a key in a summary, or zero.
+func counted(summary []byte, key string) uint64 {
+	_, rest, _ := bytes.Cut(summary, []byte(key))
+	digits, _, found := bytes.Cut(rest, []byte(`"`))
+	if !found {
+		return 0
+	}
+	n, _ := strconv.ParseUint(string(digits), 10, 64)
+	return n
 }
 
 // body consumes the body, and leaves each run of its content to consume. A

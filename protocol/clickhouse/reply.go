@@ -2,6 +2,7 @@ package clickhouse
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -13,11 +14,22 @@ const maxMessage = 64 << 20
 
 const notImplemented = 48
 
+// A Summary is what was learnt of a reply in relaying it.
+type Summary struct {
+	// Rows counts those that it held or reported as written.
+	Rows uint64
+	// Failure is the code of the exception that ended it, or zero.
+	Failure int32
+	// Unread means that it has not ended, and that the rest cannot be walked.
+	Unread bool
+}
+
 // RelayReply streams a server's reply to client. Exceptions and log lines pass
 // through redact, which changes them in place. Just before the last packet goes
 // out it calls finish. A result that it could not walk gives an *Exception, before
-// the client has had any of it.
-func (c *Conn) RelayReply(client io.Writer, compressed bool, redact func([]byte), finish func()) error {
+// the client has had any of it; but with no redact it is left Unread, for the caller to pass on.
+func (c *Conn) RelayReply(client io.Writer, compressed bool, redact func([]byte), finish func(Summary)) error {
+	var s Summary
 	d, header := c.decoder(), true
 	for {
 		var code byte
@@ -29,7 +41,7 @@ func (c *Conn) RelayReply(client io.Writer, compressed bool, redact func([]byte)
 					if code = next[0]; code == serverException || code == serverLog || code == serverEndOfStream || code == serverData && header {
 						break
 					}
-					c.skipReplyPacket(d, d.varint(), compressed)
+					s.Rows += c.skipReplyPacket(d, d.varint(), compressed)
 				}
 			}
 			return d.err
@@ -38,18 +50,24 @@ func (c *Conn) RelayReply(client io.Writer, compressed bool, redact func([]byte)
 			return err
 		}
 		d.checkTypes = code == serverData
-		packet := d.capture(maxMessage, func() { c.skipReplyPacket(d, d.varint(), compressed) })
-		if d.checkTypes = false; errors.Is(d.err, ErrUnsupported) {
+		packet := d.capture(maxMessage, func() { s.Rows += c.skipReplyPacket(d, d.varint(), compressed) })
+		d.checkTypes, s.Unread = false, errors.Is(d.err, ErrUnsupported)
+		switch {
+		case s.Unread && redact != nil:
 			return &Exception{notImplemented, "Sluice: " + d.err.Error()}
-		} else if d.err != nil {
+		case s.Unread:
+			c.frames = nil // it stopped inside one
+		case d.err != nil:
 			return d.err
+		case code == serverException:
+			s.Failure = int32(binary.LittleEndian.Uint32(packet[1:]))
 		}
-		last := code == serverException || code == serverEndOfStream
-		if header = header && code != serverData; code != serverData {
+		last := code == serverException || code == serverEndOfStream || s.Unread
+		if header = header && code != serverData; code != serverData && redact != nil {
 			redact(packet)
 		}
 		if last {
-			finish()
+			finish(s)
 		}
 		if _, err := client.Write(packet); err != nil || last {
 			return err
@@ -63,17 +81,21 @@ func MayEndReply(run []byte) bool {
 	return last == serverEndOfStream || last == serverPong || last == 0 && bytes.Contains(run[max(0, len(run)-16<<10):], []byte("DB::"))
 }
 
-func (c *Conn) skipReplyPacket(d *decoder, code uint64, compressed bool) {
+// skipReplyPacket returns the rows of a result that the packet holds, or that it reports as written.
+func (c *Conn) skipReplyPacket(d *decoder, code uint64, compressed bool) (rows uint64) {
 	switch code {
 	case serverPong, serverEndOfStream:
-	case serverData, serverTotals, serverExtremes:
+	case serverData:
+		c.skipData(d, compressed)
+		return d.rows
+	case serverTotals, serverExtremes:
 		c.skipData(d, compressed)
 	case serverLog, serverProfileEvents:
 		c.skipData(d, false)
 	case serverException:
 		_ = d.refusal()
 	case serverProgress:
-		d.progress()
+		return d.progress().WrittenRows
 	case serverProfileInfo:
 		d.skipVarints(6) // two are booleans, which are varints too
 	case serverTableColumns:
@@ -83,6 +105,7 @@ func (c *Conn) skipReplyPacket(d *decoder, code uint64, compressed bool) {
 	default:
 		d.fail(fmt.Errorf("%w: unexpected code %d from the server", ErrMalformed, code))
 	}
+	return 0
 }
 
 // A Result is the answer to a query of Sluice's own.

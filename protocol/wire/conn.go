@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"io"
 	"net"
@@ -15,6 +16,9 @@ const patience = 100 * time.Millisecond
 
 // ErrPeerGone is Await's report that the other connection has ended.
 var ErrPeerGone = errors.New("the other side closed its connection")
+
+// ErrStalled ends a read that passes the limit of SetStallLimit.
+var ErrStalled = errors.New("the client fell silent in the middle of a statement; see limits.stall_time")
 
 // A Conn is a connection with a Reader. Writes are not buffered.
 //
@@ -30,6 +34,9 @@ type Conn struct {
 	armed bool
 	// awaiting means that the read in progress is Await's, which wants to see it pass.
 	awaiting bool
+	// stallLimit, if set, is how long one read may wait.
+	stallLimit time.Duration
+	stalled bool
 }
 
 // NewConn wraps a connected socket.
@@ -43,10 +50,30 @@ func NewConn(socket net.Conn) *Conn {
 type patientReader struct{ c *Conn }
 
 func (p patientReader) Read(b []byte) (int, error) {
+	if p.c.stallLimit > 0 {
+		return p.c.readSoon(b)
+	}
 	n, err := p.c.stream.Read(b)
 	if err != nil && p.c.armed && !p.c.awaiting && errors.Is(err, os.ErrDeadlineExceeded) {
 		p.c.SetReadDeadline(time.Time{})
 		return p.c.stream.Read(b)
+	}
+	return n, err
+}
+
+// SetStallLimit makes a read that waits for so long fail with ErrStalled, until it is
+// called with zero. It is for the middle of a message, and costs nothing if that is buffered.
+func (c *Conn) SetStallLimit(limit time.Duration) { c.stallLimit = limit }
+
+func (c *Conn) readSoon(b []byte) (int, error) {
+	if c.stalled {
+		return 0, ErrStalled
+	}
+	c.SetReadDeadline(time.Now().Add(c.stallLimit))
+	defer c.SetReadDeadline(time.Time{})
+	n, err := c.stream.Read(b)
+	if c.stalled = errors.Is(err, os.ErrDeadlineExceeded); c.stalled {
+		err = ErrStalled
 	}
 	return n, err
 }
@@ -108,6 +135,16 @@ func (c *Conn) StartTLS(side func(net.Conn, *tls.Config) *tls.Conn, config *tls.
 func (c *Conn) Secure() bool {
 	_, ok := c.stream.(*tls.Conn)
 	return ok
+}
+
+// PeerCertificate returns the certificate that the peer has shown and an authority has vouched for, or nil.
+func (c *Conn) PeerCertificate() *x509.Certificate {
+	if secure, ok := c.stream.(*tls.Conn); ok {
+		if chains := secure.ConnectionState().VerifiedChains; len(chains) > 0 {
+			return chains[0][0]
+		}
+	}
+	return nil
 }
 
 type prefixedConn struct {

@@ -1,0 +1,154 @@
+package proxy
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"sluice/audit"
+	"sluice/credentials"
+	"sluice/protocol/clickhouse"
+	"sluice/protocol/mysql"
+	"sluice/rewrite"
+	"sluice/sqltext"
+)
+
+// maxRepeats is roughly the memory in which a connection remembers its statements.
+const maxRepeats = 256 << 10
+
+// repeats holds the audited statements that a connection has run, by shape. It belongs to the session's goroutine.
+type repeats struct {
+	known map[string]*audit.Series
+	size  int
+	// shape is that of the last one.
+	shape []byte
+}
+
+// folds reports whether runs of a statement may share a line.
+func folds(event audit.Event) bool { return event == audit.Read || event == audit.Write }
+
+// seriesOf returns what to record of a statement, or nil if it is not audited.
+func (s *session) seriesOf(text string, plan *rewrite.Plan) *audit.Series {
+	x := &plan.External
+	plain := plan.Action == nil && len(plan.Injections)+len(plan.Reaches)+len(x.Tables)+len(x.Locations)+len(x.Credentials) == 0
+	if plain && len(plan.Policing.Tables) == 0 {
+		return nil
+	}
+	r := &s.origin.repeats
+	r.shape = rewrite.AppendShape(r.shape[:0], strings.TrimSuffix(text, plan.Rest), s.mode)
+	if known := r.known[string(r.shape)]; plain && known != nil && known.User == s.user.Name && known.Login == s.login.Name &&
+		known.PolicyVersion == plan.Policing.Version && slices.Equal(known.Tables, sorted(plan.Policing.Tables)) {
+		return known
+	}
+	series := &audit.Series{Entry: s.entry(audit.Read, r.shape)}
+	if s.describe(&series.Entry, plan); series.Event == "" {
+		return nil
+	}
+	if plain {
+		if r.size += 2*len(r.shape) + 512; r.known == nil || r.size > maxRepeats {
+			r.known, r.size = map[string]*audit.Series{}, 0
+		}
+		r.known[string(r.shape)] = series
+	}
+	return series
+}
+
+// sorted returns names in order and each once. If they are so already, it allocates nothing.
+func sorted(names []string) []string {
+	for i := 1; i < len(names); i++ {
+		if names[i-1] >= names[i] {
+			return kept(names)
+		}
+	}
+	return names
+}
+
+// kept returns a sorted copy of names, which may be parts of a borrowed text.
+func kept(names []string) []string {
+	var copies []string
+	for _, name := range names {
+		if name != "" {
+			copies = append(copies, strings.Clone(name))
+		}
+	}
+	slices.Sort(copies)
+	return slices.Compact(copies)
+}
+
+func (s *session) entry(event audit.Event, shape []byte) audit.Entry {
+	return audit.Entry{Event: event, User: s.user.Name, Login: s.login.Name, Address: s.peer, Session: s.origin.id, Backend: s.Name,
+		Statement: rewrite.Recorded(shape, s.mode)}
+}
+
+// describe fills in what a plan does. It clears the event if that is nothing to record.
+func (s *session) describe(e *audit.Entry, plan *rewrite.Plan) {
+	var uses []credentials.Use
+	if s.keeper != nil {
+		uses = s.keeper.Uses(plan.Reaches)
+	}
+	for _, in := range plan.Injections {
+		uses = append(uses, in.Use)
+	}
+	locations, names := slices.Clone(plan.External.Locations), slices.Clone(plan.External.Credentials)
+	for _, use := range uses {
+		locations, names = append(locations, use.Location), append(names, use.Credential)
+	}
+	e.Tables, e.Locations, e.Credentials = kept(slices.Concat(plan.Policing.Tables, plan.External.Tables)), kept(locations), kept(names)
+	e.PolicyVersion = plan.Policing.Version
+
+	switch action := plan.Action.(type) {
+	case *rewrite.SessionAction:
+		if e.Event = audit.Kill; action.Kill == nil {
+			e.Event = ""
+		} else {
+			e.Reason = action.Describe()
+		}
+	case *rewrite.PolicyAction:
+		e.Event = audit.Policy
+	default:
+		lexer := sqltext.NewLexer(e.Statement, s.mode)
+		switch verb := lexer.Next(); {
+		case action != nil && len(e.Locations) > 0 && !verb.IsAny("CREATE", "DROP", "ALTER", "SHOW", "MSCK"):
+			e.Event = audit.Transfer
+		case len(e.Credentials)+len(e.Locations) > 0:
+			e.Event = audit.Credential
+		case len(e.Tables) == 0:
+			e.Event = ""
+		case verb.IsAny("INSERT", "REPLACE", "UPDATE", "DELETE", "LOAD", "TRUNCATE", "CREATE", "ALTER", "RENAME", "EXCHANGE", "DROP"):
+			e.Event = audit.Write
+		}
+	}
+}
+
+// failureOf says how a statement failed, without the message, which may quote rows and literals.
+func failureOf(err error) (audit.Outcome, string) {
+	if own, is := errors.AsType[*mysql.Error](err); is {
+		return audit.Failed, fmt.Sprint("backend error ", own.Code)
+	} else if own, is := errors.AsType[*clickhouse.Exception](err); is {
+		return audit.Failed, fmt.Sprint("backend error ", own.Code)
+	} else if isDeparture(err) {
+		return audit.Failed, "disconnected"
+	}
+	cause := causeOf(err)
+	if cause == rewrite.Denied || cause == rewrite.NotOwner {
+		return audit.Refused, codes[cause].label
+	}
+	return audit.Failed, codes[cause].label
+}
+
+// recordRefusal notes a statement that is not run.
+func (s *session) recordRefusal(text string, err error) {
+	if s.origin == nil || isDeparture(err) {
+		return
+	}
+	e, cause := s.entry(audit.Refusal, rewrite.AppendShape(nil, text, s.mode)), causeOf(err)
+	// A denial names the location that it is about, and hides what is secret in that. Other messages may quote anything.
+	if cause != rewrite.Denied {
+		err = credentials.NewRedactor(slices.DeleteFunc(rewrite.Strings(text, s.mode), func(value string) bool { return len(value) < 4 })).Error(err)
+	}
+	e.Outcome, e.Reason = audit.Refused, fmt.Sprintf("%.2000s", err)
+	s.gateway.log.Info("statement refused", "user", e.User, "client", s.peer, "backend", s.Name, "reason", e.Reason, "statement", e.Statement)
+	s.gateway.audit.Write(&e)
+	s.gateway.metrics.refusals.WithLabelValues(s.Name, codes[cause].label).Inc()
+}

@@ -1,0 +1,72 @@
+package rewrite
+
+import (
+	"strings"
+
+	"sluice/sqltext"
+)
+
+// maxShape is how much of a statement is recorded.
+const maxShape = 8 << 10
+
+// AppendShape appends a statement without its comments and data, and with ? for
+// each literal. It is quick, and tells statements apart; Recorded makes it fit to record.
+func AppendShape(shape []byte, text string, mode sqltext.Mode) []byte {
+	return appendShape(shape, text, mode, nil)
+}
+
+// appendShape shows visit each string that it leaves out.
+func appendShape(shape []byte, text string, mode sqltext.Mode, visit func(sqltext.Token)) []byte {
+	lexer := sqltext.NewLexer(text, mode)
+	// Once a statement has been carried in sluice('...') a few times, the string is just a string.
+	inserts, carriers, last := false, 0, sqltext.Token{}
+	for start := len(shape); ; {
+		token := lexer.Next()
+		if len(shape) > start && token.Pos > last.End() && token.Kind != sqltext.End {
+			shape = append(shape, ' ')
+		}
+		switch {
+		case token.Kind == sqltext.End:
+			return shape
+		case len(shape)-start+len(token.Text) > maxShape && token.IsName(), len(shape)-start > maxShape:
+			return append(shape, "..."...)
+		case token.Is("sluice") && last.Is("SELECT") && len(shape)-start == len("SELECT ") && carriers < maxCarriers:
+			if ahead := lexer; ahead.Accept("(") && ahead.Peek().Kind == sqltext.String {
+				lexer, shape, token = sqltext.NewLexer(mode.Value(ahead.Next()), mode), shape[:start], sqltext.Token{}
+				carriers++
+			}
+			shape = append(shape, token.Text...)
+		case token.Kind == sqltext.Word && !isBitString(token.Text), token.Kind == sqltext.Name, token.Kind == sqltext.Symbol:
+			if shape = append(shape, token.Text...); inserts && last.Is("FORMAT") && token.IsName() {
+				return shape // data follows
+			}
+			inserts = inserts || mode.Dialect == sqltext.ClickHouse && token.Is("INSERT")
+		default:
+			if shape = append(shape, '?'); visit != nil && token.Kind == sqltext.String {
+				visit(token)
+			}
+		}
+		last = token
+	}
+}
+
+// isBitString picks out the literals that MySQL's lexer takes for words.
+func isBitString(word string) bool {
+	return len(word) > 2 && word[0] == '0' && (word[1] == 'x' || word[1] == 'b')
+}
+
+// Recorded returns a shape without the secrets that can be written as names, as ClickHouse's s3() allows.
+func Recorded(shape []byte, mode sqltext.Mode) string {
+	return strings.ReplaceAll(Mask(string(shape), mode.Dialect), "'"+hidden+"'", "?")
+}
+
+// Strings returns the values of the strings that AppendShape leaves out.
+func Strings(text string, mode sqltext.Mode) []string {
+	var values []string
+	appendShape(nil, text, mode, func(token sqltext.Token) {
+		if len(token.Text) <= maxShape {
+			values = append(values, mode.Value(token))
+		}
+	})
+	return values
+}
