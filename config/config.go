@@ -170,8 +170,8 @@ func defaults() *Config {
 	return &Config{
 		Catalog: "sluice.db",
 		Vault:   Vault{Refresh: 10 * time.Second},
-		Limits: Limits{Connections: 10000, LoginTime: 5 * time.Second, StatementSize: 64 << 20, UploadSize: 1 << 30, 
-StallTime: 30 * time.Second, DrainTime: 30 * time.Second,
+		Limits: Limits{Connections: 10000, LoginTime: 5 * time.Second, StatementSize: 64 << 20, UploadSize: 1 << 30,
+			StallTime: 30 * time.Second, DrainTime: 30 * time.Second,
 			Nesting: 200, RowSize: 64 << 20, OpenPartitions: 10000, Transfers: 32, TemporarySize: 4 << 30, ReaderWait: time.Minute},
 	}
 }

@@ -102,8 +102,8 @@ func (v *validator) general() {
 	v.require("listeners", len(c.Listeners) > 0)
 	for place, value := range map[string]int64{
 		"vault.refresh": int64(c.Vault.Refresh), "limits.connections": int64(c.Limits.Connections), "limits.login_time": int64(c.Limits.LoginTime),
-		"limits.statement_size": int64(c.Limits.StatementSize), "limits.upload_size": int64(c.Limits.UploadSize), 
-"limits.stall_time": int64(c.Limits.StallTime), "limits.drain_time": int64(c.Limits.DrainTime),
+		"limits.statement_size": int64(c.Limits.StatementSize), "limits.upload_size": int64(c.Limits.UploadSize),
+		"limits.stall_time": int64(c.Limits.StallTime), "limits.drain_time": int64(c.Limits.DrainTime),
 		"limits.nesting": int64(c.Limits.Nesting), "limits.row_size": int64(c.Limits.RowSize), "limits.open_partitions": int64(c.Limits.OpenPartitions),
 		"limits.transfers": int64(c.Limits.Transfers), "limits.temporary_size": int64(c.Limits.TemporarySize), "limits.reader_wait": int64(c.Limits.ReaderWait),
 	} {

@@ -75,7 +75,7 @@ func probeStore(ctx context.Context, c *config.Credential, secret Secret, target
 	}
 	defer transport.CloseIdleConnections()
 	client := s3.New(s3.Options{
-		HTTPClient: &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
+		HTTPClient:   &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 		BaseEndpoint: &c.Endpoint, Region: cmp.Or(c.Region, "us-east-1"), RetryMaxAttempts: 1,
 		UsePathStyle: !cloudHost.MatchString(c.Endpoint),
 		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {

@@ -32,7 +32,7 @@ type exchange struct {
 	request *chhttp.Request
 	started time.Time
 	// done is the outcome of Sluice's own work for it.
-	done outcome
+	done  outcome
 	trace trace
 }
 

@@ -24,8 +24,8 @@ type pump struct {
 	finished atomic.Bool
 	// unread, once finished is set, means that the rest of that reply could not be walked.
 	unread bool
-	done     chan struct{}
-	err      error
+	done   chan struct{}
+	err    error
 	// stopped belongs to the session's goroutine.
 	stopped bool
 }

@@ -15,7 +15,7 @@ import (
 // codes gives each cause the code that the backends use for the like.
 var codes = map[rewrite.Cause]struct {
 	// label is for the metrics and the audit log.
-	label string
+	label      string
 	mysql      uint16
 	clickhouse int32
 	name       string

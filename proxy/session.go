@@ -25,8 +25,8 @@ type session struct {
 	peer, address string
 	// connectionID is a MySQL backend's id for the session.
 	connectionID uint32
-	mode          sqltext.Mode
-	native        bool
+	mode         sqltext.Mode
+	native       bool
 	// isBusy is set where a statement is held on to past its end, and tells whether it still runs.
 	isBusy func() bool
 	// database is the current one, once it has been asked for.

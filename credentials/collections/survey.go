@@ -21,8 +21,8 @@ type survey struct {
 	started time.Time
 	backend *backend.Backend
 	// ledger is that of its start, and settled means that no change was under way then.
-	ledger  *ledger
-	settled bool
+	ledger   *ledger
+	settled  bool
 	nodes    map[*backend.Node]nodeSurvey
 	snapshot *rewrite.Snapshot
 	// complete means that nothing was out of sight. If it was, the nodes keep what they last held.

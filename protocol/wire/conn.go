@@ -36,7 +36,7 @@ type Conn struct {
 	awaiting bool
 	// stallLimit, if set, is how long one read may wait.
 	stallLimit time.Duration
-	stalled bool
+	stalled    bool
 }
 
 // NewConn wraps a connected socket.
