@@ -62,7 +62,7 @@ func (n *nativeSession) relayWatched(p *pump, w *watchedReply, compressed bool) 
 	if w.watched {
 		redact = w.redactor.Redact
 	}
-	err := n.server.FollowReply(replyWriter{n}, compressed, redact, func(s clickhouse.Summary) {
+	err := n.server.RelayReply(replyWriter{n}, compressed, redact, func(s clickhouse.Summary) {
 		if w.release(); s.Unread {
 			n.unread.Store(&w.trace)
 		} else if s.Failure != 0 {

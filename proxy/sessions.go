@@ -49,13 +49,17 @@ func (s *session) actOnSessions(ctx context.Context, action *rewrite.SessionActi
 	if kill := action.Kill; kill != nil {
 		return outcome{}, s.kill(ctx, kill.ID, kill.QueryOnly)
 	}
-	var rows [][]string
+	var running, idle [][]string
 	for _, c := range slices.SortedFunc(slices.Values(s.gateway.clients.all()), func(a, b *client) int { return cmp.Compare(a.id, b.id) }) {
-		if who := c.identity.Load(); who != nil && s.mayManage(who) {
-			rows = append(rows, c.describe(who))
+		switch who := c.identity.Load(); {
+		case who == nil || !s.mayManage(who):
+		case c.isBusy():
+			running = append(running, c.describe(who))
+		default:
+			idle = append(idle, c.describe(who))
 		}
 	}
-	return outcome{answer: rewrite.ListSessions(s.mode.Dialect, rows)}, nil
+	return outcome{answer: action.List(s.mode.Dialect, append(running, idle...))}, nil
 }
 
 func (c *client) state() string {
@@ -71,7 +75,7 @@ func (c *client) state() string {
 func (c *client) describe(who *identity) []string {
 	serverID := ""
 	if id := c.queryID.Load(); id != nil {
-		serverID = *id
+		serverID = fmt.Sprintf("%.100s", *id)
 	} else if who.connectionID != 0 {
 		serverID = fmt.Sprint(who.connectionID)
 	}

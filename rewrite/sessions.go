@@ -18,6 +18,8 @@ const (
 type SessionAction struct {
 	// Kill is nil for SHOW SESSIONS.
 	Kill *Kill
+	// format is the clause that follows SHOW SESSIONS, if any.
+	format string
 }
 
 // A Kill ends a session, or just its running statement.
@@ -37,19 +39,35 @@ func (a *SessionAction) Describe() string {
 	return fmt.Sprintf("kill: session %d", a.Kill.ID)
 }
 
-// ListSessions returns the answer to SHOW SESSIONS.
-func ListSessions(d sqltext.Dialect, rows [][]string) string {
-	return selectRows(d, []string{"id", "user", "login", "client", "protocol", "backend", "server", "server_id", "connected", "state", "seconds"}, rows)
+// maxListing keeps the answer to SHOW SESSIONS below ClickHouse's default limit on a statement.
+const maxListing = 200 << 10
+
+// List returns the answer to SHOW SESSIONS. If they do not all fit, a last row says how many are left out.
+func (a *SessionAction) List(d sqltext.Dialect, rows [][]string) string {
+	columns := []string{"id", "user", "login", "client", "protocol", "backend", "server", "server_id", "connected", "state", "seconds"}
+	for i, size := 0, 0; i < len(rows); i++ {
+		if size += len(selectRows(sqltext.ClickHouse, nil, rows[i:i+1])); size > maxListing {
+			more := make([]string, len(columns))
+			more[1] = fmt.Sprintf("(%d more)", len(rows)-i)
+			rows = append(rows[:i], more)
+			break
+		}
+	}
+	return selectRows(d, columns, rows) + a.format
 }
 
 func planSessionStatement(r *Request, text string) (Plan, bool) {
 	lexer := sqltext.NewLexer(text, r.Mode)
 	switch verb := lexer.Next(); {
 	case verb.Is("SHOW") && lexer.Accept("SESSIONS"):
-		if r.Mode.Dialect == sqltext.ClickHouse && lexer.Peek().IsAny("FORMAT", "SETTINGS") || atEnd(lexer) {
-			return Plan{Kind: Act, Statement: text, Action: &SessionAction{}}, true
+		action := &SessionAction{}
+		if r.Mode.Dialect == sqltext.ClickHouse && lexer.Accept("FORMAT") && lexer.Peek().Kind == sqltext.Word {
+			action.format = " FORMAT " + lexer.Next().Text
 		}
-		return settle(Plan{}, Refusef(Invalid, "SHOW SESSIONS takes nothing more")), true
+		if !atEnd(lexer) {
+			return settle(Plan{}, Refusef(Invalid, "SHOW SESSIONS takes nothing more, except a FORMAT on ClickHouse")), true
+		}
+		return Plan{Kind: Act, Statement: text, Action: action}, true
 	case verb.Is("KILL"):
 		return planKill(r, text)
 	}

@@ -41,7 +41,7 @@ func Install(dir string, progress func(step string)) (*Programs, error) {
 
 	p := &Programs{Sluice: filepath.Join(dir, "sluice"), ChServer: filepath.Join(dir, "chserver")}
 	conda := bundle{filepath.Join(cache, strings.ReplaceAll(strings.Join(condaPackages, "_"), "=", "-")),
-		"MySQL, Vault and SeaweedFS from conda-forge", fetchConda}
+		"MySQL, Vault and SeaweedFS from conda-forge", fetchConda(condaPackages...)}
 	chdb := bundle{filepath.Join(cache, "chdb-"+chdbVersion), "ClickHouse from npm", fetchChDB}
 	for _, want := range []struct {
 		path     *string
@@ -109,14 +109,16 @@ func (b bundle) ensure(progress func(string)) error {
 	return os.WriteFile(marker, nil, 0o644)
 }
 
-func fetchConda(dir string) error {
-	for _, client := range []string{"micromamba", "mamba", "conda"} {
-		if _, err := exec.LookPath(client); err == nil {
-			args := []string{"create", "--yes", "--prefix", dir, "--override-channels", "--channel", "conda-forge"}
-			return run(exec.Command(client, append(args, condaPackages...)...))
+func fetchConda(packages ...string) func(dir string) error {
+	return func(dir string) error {
+		for _, client := range []string{"micromamba", "mamba", "conda"} {
+			if _, err := exec.LookPath(client); err == nil {
+				args := []string{"create", "--yes", "--prefix", dir, "--override-channels", "--channel", "conda-forge"}
+				return run(exec.Command(client, append(args, packages...)...))
+			}
 		}
+		return errors.New("no conda client is on the PATH: install micromamba, mamba or conda")
 	}
-	return errors.New("no conda client is on the PATH: install micromamba, mamba or conda")
 }
 
 func fetchChDB(dir string) error {

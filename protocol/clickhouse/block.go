@@ -10,7 +10,8 @@ import (
 func (c *Conn) skipData(d *decoder, compressed bool) uint64 {
 	d.skipStrings(1) // the table's name
 	if !compressed {
-		columns, _ := d.block(d.skipColumn)
+		columns, rows := d.block(d.skipColumn)
+		d.rows = rows
 		return columns
 	}
 	if c.frames == nil {
@@ -22,7 +23,7 @@ func (c *Conn) skipData(d *decoder, compressed bool) uint64 {
 	if d.fail(inner.err); len(c.frames.unread) > 0 || len(c.plain.Buffered()) > 0 {
 		d.malformed("a compressed frame goes on past its block")
 	}
-	if rows == 0 { // the end of a run of blocks: the connection may now idle
+	if d.rows = rows; rows == 0 { // the end of a run of blocks: the connection may now idle
 		c.frames.buf = nil
 		c.plain.Shrink()
 	}

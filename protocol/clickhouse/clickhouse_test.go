@@ -134,7 +134,7 @@ func FuzzFromServer(f *testing.F) {
 	f.Add(append(append([]byte{serverData}, dataPacket(f, nil)[1:]...), serverProgress, 1, 2, 3, 4, 5, 6, 7, serverEndOfStream))
 	f.Fuzz(func(t *testing.T, input []byte) {
 		var got bytes.Buffer
-		_ = open(input, Newest).RelayReply(&got, false, func([]byte) {}, func() {})
+		_ = open(input, Newest).RelayReply(&got, false, func([]byte) {}, func(Summary) {})
 		require.True(t, bytes.HasPrefix(input, got.Bytes()))
 		c := open(input, Newest)
 		_, _ = c.Ask(c.NewQuery(""))

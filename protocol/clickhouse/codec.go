@@ -22,6 +22,8 @@ type decoder struct {
 	err      error
 	// checkTypes makes even a block without rows fail if it has a type that cannot be walked.
 	checkTypes bool
+	// rows is the size of the last block that skipData walked.
+	rows uint64
 }
 
 func (d *decoder) fail(err error) {

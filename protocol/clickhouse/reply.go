@@ -24,16 +24,11 @@ type Summary struct {
 	Unread bool
 }
 
-// RelayReply is FollowReply with no Summary.
-func (c *Conn) RelayReply(client io.Writer, compressed bool, redact func([]byte), finish func()) error {
-	return c.FollowReply(client, compressed, redact, func(Summary) { finish() })
-}
-
-// FollowReply streams a server's reply to client. Exceptions and log lines pass
+// RelayReply streams a server's reply to client. Exceptions and log lines pass
 // through redact, which changes them in place. Just before the last packet goes
 // out it calls finish. A result that it could not walk gives an *Exception, before
 // the client has had any of it; but with no redact it is left Unread, for the caller to pass on.
-func (c *Conn) FollowReply(client io.Writer, compressed bool, redact func([]byte), finish func(Summary)) error {
+func (c *Conn) RelayReply(client io.Writer, compressed bool, redact func([]byte), finish func(Summary)) error {
 	var s Summary
 	d, header := c.decoder(), true
 	for {
@@ -92,6 +87,7 @@ func (c *Conn) skipReplyPacket(d *decoder, code uint64, compressed bool) (rows u
 	case serverPong, serverEndOfStream:
 	case serverData:
 		c.skipData(d, compressed)
+		return d.rows
 	case serverTotals, serverExtremes:
 		c.skipData(d, compressed)
 	case serverLog, serverProfileEvents:
