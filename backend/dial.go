@@ -55,7 +55,8 @@ func New(c *config.Backend, store *credentials.Store, log *slog.Logger, last *Ba
 		node := &Node{Address: address, idle: make(chan *NativeConn, maxIdle)}
 		node.backend.Store(b)
 		if i := slices.IndexFunc(b.dropped, func(n *Node) bool { return n.Address == address }); i >= 0 {
-			node, b.dropped = b.dropped[i], slices.Delete(b.dropped, i, i+1)
+			node = b.dropped[i]
+			b.dropped = slices.Delete(b.dropped, i, i+1)
 		}
 		b.Nodes = append(b.Nodes, node)
 	}

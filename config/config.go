@@ -18,7 +18,7 @@ type Config struct {
 	Credentials map[string]*Credential `yaml:"credentials"`
 	Limits      Limits                 `yaml:"limits"`
 
-	// CatalogURL is set if Catalog names no file. It holds the URL of a MySQL database.
+	// CatalogURL holds the URL of a catalog on MySQL. Catalog is then only a label for it.
 	CatalogURL *Secret `yaml:"-"`
 }
 

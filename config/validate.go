@@ -131,7 +131,7 @@ func (v *validator) catalog() {
 	case secret.Source == FromVault && secret.Field == "":
 		v.add("catalog", "must name one field, as in "+secret.String()+"#url")
 	}
-	c.Catalog, c.CatalogURL = "MySQL, named by "+secret.String(), &secret
+	c.Catalog, c.CatalogURL = "MySQL database", &secret
 }
 
 func (v *validator) vault() {
