@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 )
 
 // A LiteralKind is the type of a Literal, and says how its text is spelt.
@@ -15,7 +16,7 @@ const (
 	IntegerLiteral              // -12
 	FloatLiteral                // -1.2e+01
 	DecimalLiteral              // -1.20
-	TextLiteral                 // UTF-8
+	TextLiteral                 // in the client's character set
 	BytesLiteral                // anything
 	DateLiteral                 // 2024-02-29
 	DateTimeLiteral             // 2024-02-29 13:00:00, perhaps with a fraction
@@ -30,6 +31,9 @@ type Literal struct {
 
 // Spell returns SQL that stands for the value, with its type.
 func (d Dialect) Spell(l Literal) string {
+	if l.Kind == TextLiteral && !utf8.ValidString(l.Text) { // some drivers call every string text
+		l.Kind = BytesLiteral
+	}
 	switch l.Kind {
 	case NullLiteral:
 		return "NULL"

@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"unicode/utf8"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
@@ -181,9 +180,8 @@ func (f *fields) clock(days uint64) string {
 	return text
 }
 
-// stringValue goes by the bytes as well as the type, since some drivers call every string text.
 func stringValue(kind byte, data []byte) sqltext.Literal {
-	if gomysql.MYSQL_TYPE_TINY_BLOB <= kind && kind <= gomysql.MYSQL_TYPE_BLOB || !utf8.Valid(data) {
+	if gomysql.MYSQL_TYPE_TINY_BLOB <= kind && kind <= gomysql.MYSQL_TYPE_BLOB {
 		return sqltext.Literal{Kind: sqltext.BytesLiteral, Text: string(data)}
 	}
 	return sqltext.Literal{Kind: sqltext.TextLiteral, Text: string(data)}

@@ -1,0 +1,273 @@
+package bridge
+
+import (
+	_ "embed"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+
+	"sluice/sqltext"
+)
+
+//go:embed functions.txt
+var functionsFile string
+
+var functions = sync.OnceValue(func() rules { return loadRules(functionsFile) })
+
+// A translator rewrites one statement.
+type translator struct {
+	*Session
+	*Statement
+	source string
+	// budget is how many more bytes templates may write. They can repeat an argument, at every depth.
+	budget int
+	// ungrouped means inside a SELECT with no GROUP BY, whose aggregates may see no row.
+	ungrouped bool
+	// browsing means that the statement reads information_schema.
+	browsing bool
+	// schemaNames are those of the views that it reads, and of their columns.
+	schemaNames []string
+}
+
+// A form rewrites the nodes from i on, if they are its own, and returns how many it took.
+// out is what has been written of the run so far.
+type form func(t *translator, l nodes, i int, out *nodes) (taken int)
+
+// rewrite returns a run in ClickHouse's terms.
+func (t *translator) rewrite(l nodes) nodes {
+	defer func(ungrouped bool) { t.ungrouped = ungrouped }(t.ungrouped)
+	forms := [...]form{(*translator).variable, (*translator).view, (*translator).clause, (*translator).dateLiteral, (*translator).call}
+	out := make(nodes, 0, len(l))
+	for i := 0; i < len(l); {
+		taken, start := 0, len(out)
+		for n := 0; n < len(forms) && taken == 0; n++ {
+			taken = forms[n](t, l, i, &out)
+		}
+		if taken == 0 {
+			if taken, out = 1, append(out, l[i]); l[i].kind == group {
+				out[start].inner = t.rewrite(l[i].inner)
+			}
+		} else if start < len(out) && l[i].gap != "" {
+			out[start].gap = l[i].gap
+		}
+		i += taken
+	}
+	return out
+}
+
+// operand returns a run as SQL that any operator can take.
+func (t *translator) operand(l nodes) string {
+	out := t.rewrite(l)
+	if len(out) == 1 && !strings.HasPrefix(out[0].text, "-") || len(out) == 2 && out[0].isName() && out[1].isParens() {
+		return out.String()
+	}
+	return "(" + out.String() + ")"
+}
+
+// modifiers may follow SELECT. They ask nothing of the result.
+var modifiers = []string{"SQL_NO_CACHE", "SQL_CACHE", "SQL_BIG_RESULT", "SQL_SMALL_RESULT", "SQL_BUFFER_RESULT", "HIGH_PRIORITY"}
+
+var exactCollation = regexp.MustCompile(`(?i)^(binary|(utf8|latin1|ascii)\w*_(bin|cs))$`)
+
+// clause rewrites keywords and operators.
+func (t *translator) clause(l nodes, i int, out *nodes) int {
+	put := func(taken int, text string) int {
+		*out = append(*out, sql(text))
+		return taken
+	}
+	switch n, next := l[i], l.at(i+1); {
+	case n.kind == group && n.text == "{":
+		return t.odbcEscape(n.inner, out)
+	case n.is("&") && next.is("&"):
+		return put(2, "AND ")
+	case n.is("!") && next.isParens():
+		return put(2, "(NOT "+t.operand(l[i+1:i+2])+")")
+	case n.kind != sqltext.Word || !l.keyword(i, n.text):
+	case n.is("SELECT"):
+		t.ungrouped = !l.at(l.find(i+1, "GROUP", "SELECT")).is("GROUP")
+	case n.is(modifiers...), n.is("BINARY") && !l.at(i-1).is("AS") && (next.isString() || next.isName() || next.isParens()):
+		return 1
+	case n.is("SQL_CALC_FOUND_ROWS"):
+		unsupported("ClickHouse has no SQL_CALC_FOUND_ROWS; count the rows with a query of their own")
+	case n.is("FROM") && l.keyword(i+1, "DUAL"):
+		return 2
+	case n.is("UNION") && (next.is("SELECT", "WITH") || next.isParens()):
+		return put(1, "UNION DISTINCT ")
+	case n.is("INTERVAL") && next.isString() && isCompoundUnit(l.at(i+2)):
+		return put(3, compoundInterval(next.text, l[i+2].text))
+	case n.is("RLIKE"):
+		return put(1, "REGEXP ")
+	case n.is("NOT") && next.is("REGEXP", "RLIKE") && l.at(i+2).isString():
+		return put(3, "REGEXP "+quote(l[i+2].text)+" = 0")
+	case n.is("COLLATE") && (next.isName() || next.isString()) && (exactCollation.MatchString(next.text) || t.browsing):
+		return 2
+	case n.is("COLLATE") && strings.HasSuffix(strings.ToLower(next.text), "_ci"):
+		unsupported("ClickHouse compares strings byte by byte, and has no collation %s; use LOWER() or ILIKE", next.text)
+	case n.is("LEFT", "RIGHT", "FULL") && next.is("JOIN", "OUTER"):
+		t.need("join_use_nulls")
+	case n.is("ROLLUP") && l.at(i-1).is("WITH"):
+		t.need("group_by_use_nulls")
+	case n.is("session_timezone") && next.is("=") && l.at(i+2).isString():
+		t.Zone = l[i+2].text
+	}
+	return 0
+}
+
+// need turns on a setting without which ClickHouse gives zeros where MySQL gives NULL, unless the session has chosen.
+func (t *translator) need(setting string) {
+	if _, chosen := t.settings[setting]; !chosen && !slices.Contains(t.Settings, setting) {
+		t.Settings = append(t.Settings, setting)
+	}
+}
+
+// odbcEscape rewrites {d '...'}, {fn ...} and the like, which MySQL's own parser reads.
+func (t *translator) odbcEscape(l nodes, out *nodes) int {
+	switch {
+	case len(l) < 2 || l[1].is(":"):
+		return 0
+	case l[0].is("d", "ts"):
+		*out = append(*out, sql(t.date(l[1:])))
+	case l[0].is("t", "fn"):
+		*out = append(*out, sql(t.operand(l[1:])))
+	case l[0].is("oj"):
+		*out = append(*out, t.rewrite(l[1:])...)
+	default:
+		return 0
+	}
+	return 1
+}
+
+// niladic functions may be written without brackets.
+var niladic = []string{"CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP", "CURRENT_USER", "LOCALTIME", "LOCALTIMESTAMP", "UTC_DATE", "UTC_TIME", "UTC_TIMESTAMP"}
+
+// call rewrites a call by the rules of functions.txt.
+func (t *translator) call(l nodes, i int, out *nodes) int {
+	n, arguments, taken := l[i], l.at(i+1), 2
+	if n.kind != sqltext.Word || l.at(i-1).is(".", "AS", "INTO", "TABLE", "JOIN", "FUNCTION") || l.match(i-2, ":", ":") {
+		return 0
+	}
+	if !arguments.isParens() {
+		if !l.keyword(i, niladic...) {
+			return 0
+		}
+		arguments, taken = node{kind: group, text: "("}, 1
+	}
+	if n.is("SUM", "AVG", "MIN", "MAX") && t.ungrouped && !l.at(i+2).is("OVER") {
+		// Of no rows, ClickHouse's give 0, nan or 1970.
+		*out = append(*out, sql(strings.ToLower(n.text)+"OrNull"))
+		return 1
+	}
+	template, h, found := functions().find(nodes{n, arguments})
+	template, onlyCapitals := strings.CutPrefix(template, "CAPITALS ")
+	if !found || onlyCapitals && n.text != strings.ToUpper(n.text) {
+		return 0
+	}
+	*out = append(*out, sql(t.fill(template, h)))
+	return taken
+}
+
+// fill writes a template. In it, $x is a hole, ${how x} a hole that is converted, and ${name} a fact or a view.
+func (t *translator) fill(template string, h holes) string {
+	if reason, refused := strings.CutPrefix(template, "REFUSE "); refused {
+		unsupported("%s", reason)
+	}
+	filled := map[string]string{}
+	return os.Expand(template, func(key string) string {
+		text, done := filled[key]
+		if !done {
+			text = t.placeholder(strings.Fields(key), h)
+			filled[key] = text
+		}
+		if t.budget -= len(text); t.budget < 0 {
+			fail(gomysql.ER_TOO_HIGH_LEVEL_OF_NESTING_FOR_SELECT, "the statement's functions are nested too deeply to translate; name an inner result in a subquery")
+		}
+		return text
+	})
+}
+
+func (t *translator) placeholder(words []string, h holes) string {
+	last := h[words[len(words)-1]]
+	switch words[0] {
+	case "date":
+		return t.date(last)
+	case "local":
+		return t.local(last)
+	case "interval":
+		return t.rewrite(slices.Concat(parse("INTERVAL"), last)).String()
+	case "list":
+		return t.rewrite(last).String()
+	case "zone":
+		return quote(zoneName(t.constant(last, "a time zone"), t.systemZone))
+	case "unit":
+		return quote(unitOf(last))
+	case "word":
+		return unitOf(last)
+	case "strings":
+		return "[" + t.each(last, "toString(%s)", ", ") + "]"
+	case "nulls":
+		return t.each(last, "isNull(%s)", " OR ")
+	case "name":
+		return quote(last[0].text)
+	case "regexp":
+		return quote(regexp.QuoteMeta(t.constant(last, "the text to trim")))
+	case "format":
+		return formatDate(t.fill("${date "+words[1]+"}", h), t.constant(last, "a date's format"))
+	case "parse":
+		return parseDate(t.operand(h[words[1]]), t.constant(last, "a date's format"))
+	case "as":
+		return t.operand(substitute(parse(strings.Join(words[1:], " ")), h))
+	}
+	if text, known := t.sessionPlaceholder(words[0], last); known {
+		return text
+	}
+	if last != nil {
+		return t.operand(last)
+	}
+	return t.fact(words[0])
+}
+
+// each writes every argument of a list in a format.
+func (t *translator) each(l nodes, format, separator string) string {
+	var parts []string
+	for _, argument := range l.split() {
+		parts = append(parts, fmt.Sprintf(format, t.operand(argument)))
+	}
+	return strings.Join(parts, separator)
+}
+
+// unitOf returns the unit of TIMESTAMPADD or TIMESTAMPDIFF.
+func unitOf(l nodes) string {
+	unit := strings.TrimPrefix(strings.ToLower(l[0].text), "sql_tsi_")
+	if !slices.Contains(units, unit) {
+		fail(gomysql.ER_PARSE_ERROR, "%s is no unit of time", l[0].text)
+	}
+	return unit
+}
+
+var units = []string{"nanosecond", "microsecond", "millisecond", "second", "minute", "hour", "day", "week", "month", "quarter", "year"}
+
+// substitute puts what the holes took in the place of their names.
+func substitute(l nodes, h holes) (out nodes) {
+	for _, n := range l {
+		if taken, is := h[n.text]; is && n.kind == sqltext.Word {
+			out = append(out, taken...)
+		} else {
+			n.inner = substitute(n.inner, h)
+			out = append(out, n)
+		}
+	}
+	return out
+}
+
+// constant returns the value of an argument that has to be known before the statement runs.
+func (t *translator) constant(l nodes, what string) string {
+	if l = t.rewrite(l); len(l) != 1 || !l[0].isString() {
+		unsupported("on ClickHouse, %s must be a string, not an expression", what)
+	}
+	return l[0].text
+}

@@ -1,0 +1,231 @@
+package bridge
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+
+	"sluice/bridge/result"
+	"sluice/protocol/clickhouse"
+	"sluice/sqltext"
+)
+
+// An assignment is one item of a SET.
+type assignment struct {
+	reference
+	// value is known, unless query has to find it. For one of ClickHouse's settings, query is its text.
+	value sqltext.Literal
+	query string
+	// reset means DEFAULT.
+	reset bool
+}
+
+// nextTransaction is the variable, which no client can name, that SET TRANSACTION READ ONLY sets without a scope.
+const nextTransaction = "next transaction"
+
+func (t *translator) set(l nodes) {
+	t.action = "SET"
+	for _, item := range l.split() {
+		scope := item.at(0)
+		if scope.is("GLOBAL", "PERSIST", "PERSIST_ONLY", "SESSION", "LOCAL", "OPTION") && !item.at(1).is("=") {
+			item = item[1:]
+		}
+		r := referenceAt(item, 0)
+		if r.global || scope.is("GLOBAL", "PERSIST", "PERSIST_ONLY") {
+			fail(gomysql.ER_SPECIFIC_ACCESS_DENIED_ERROR, "global variables cannot be set through this route; use SET SESSION")
+		}
+		if item.at(0).is("TRANSACTION") {
+			item = item[1:]
+		}
+		switch last := item.at(len(item) - 1); {
+		case item.match(0, "ISOLATION", "LEVEL"):
+			t.assign("transaction_isolation", strings.ToUpper(strings.Join(strings.Fields(item[2:].String()), "-")))
+		case item.match(0, "READ", "ONLY"), item.match(0, "READ", "WRITE"):
+			name := "transaction_read_only"
+			if l[0].is("TRANSACTION") {
+				name = nextTransaction
+			}
+			t.assign(name, strconv.FormatBool(last.is("ONLY")))
+		case item.at(0).is("NAMES") && len(item) > 1:
+			t.setCharset(item[1])
+			if item.at(2).is("COLLATE") && !last.is("DEFAULT") {
+				t.assign("collation_connection", last.text)
+			}
+		case item.at(0).is("CHARSET") && len(item) == 2, item.match(1, "SET") && len(item) == 3:
+			t.setCharset(last)
+		default:
+			t.setVariable(r, item)
+		}
+	}
+}
+
+func (t *translator) assign(name, value string) {
+	t.assignments = append(t.assignments, assignment{reference: reference{name: name}, value: sqltext.Literal{Kind: sqltext.TextLiteral, Text: value}})
+}
+
+func (t *translator) setCharset(n node) {
+	name := strings.ToLower(n.text)
+	if n.is("DEFAULT") {
+		name = "utf8mb4"
+	}
+	for _, variable := range []string{"client", "connection", "results"} {
+		t.assign("character_set_"+variable, name)
+	}
+	t.assign("collation_connection", strings.TrimPrefix(name+"_bin", "binary_"))
+}
+
+func (t *translator) setVariable(r reference, item nodes) {
+	if r.length == 0 && item.at(0).isName() {
+		r = reference{name: item[0].text, length: 1}
+	}
+	if item.at(r.length).is(":") {
+		r.length++
+	}
+	if r.name == "" || !item.at(r.length).is("=") || len(item) == r.length+1 {
+		fail(gomysql.ER_PARSE_ERROR, "You have an error in your SQL syntax near '%.40s': SET takes name = value", item)
+	}
+	a, value := assignment{reference: r}, item[r.length+1:]
+	_, _, known := lookUp(r.name)
+	plain := len(value) == 1 && (value[0].isString() || value[0].isName() && !r.user)
+	switch {
+	case len(value) == 1 && value[0].is("DEFAULT"):
+		a.reset = true
+	case !known && !r.user && plain && value[0].isName() && !value[0].is("TRUE", "FALSE", "NULL"):
+		a.query = quote(value[0].text)
+	case !known && !r.user:
+		a.query = t.rewrite(value).String()
+	case len(value) == 1 && value[0].is("NULL"):
+	case plain:
+		a.value = sqltext.Literal{Kind: sqltext.TextLiteral, Text: value[0].text}
+	case len(value) == 1 && isCount(value[0].text):
+		a.value = sqltext.Literal{Kind: sqltext.IntegerLiteral, Text: value[0].text}
+	default:
+		t.browse(value)
+		a.query = "SELECT " + t.rewrite(value).String()
+	}
+	t.assignments = append(t.assignments, a)
+}
+
+// maxVariableBytes bounds what the variables of one session hold.
+const maxVariableBytes = 64 << 20
+
+// applySet makes all of the assignments or none.
+func (s *Session) applySet(assignments []assignment, backend Backend) error {
+	next := *s
+	next.variables, next.userVariables, next.settings = maps.Clone(s.variables), maps.Clone(s.userVariables), maps.Clone(s.settings)
+	changed := map[string]string{}
+	for _, a := range assignments {
+		name, v, known := lookUp(a.name)
+		if !known && !a.user && name != nextTransaction {
+			if changed[a.name] = a.query; a.reset {
+				changed[a.name] = "DEFAULT"
+			}
+			continue
+		}
+		if a.query != "" {
+			row, err := backend(a.query)
+			if err != nil {
+				return err
+			}
+			a.value = append(row, sqltext.Literal{})[0]
+		}
+		switch {
+		case a.user:
+			next.userVariables[a.name] = a.value
+		case name == nextTransaction:
+			next.readOnly = a.value.Text == "true"
+		case a.reset:
+			next.assign(name, v, v.initial, changed)
+		default:
+			next.assign(name, v, a.value.Text, changed)
+		}
+	}
+	size := 0
+	for name, value := range next.userVariables {
+		size += 100 + len(name) + len(value.Text)
+	}
+	if size > maxVariableBytes {
+		fail(gomysql.ER_TOO_LONG_STRING, "a session's variables may hold %d MB", maxVariableBytes>>20)
+	}
+	if len(changed) > 0 {
+		if _, err := backend(setSQL(changed)); err != nil {
+			return err
+		}
+		maps.Copy(next.settings, changed)
+	}
+	next.Database, next.zone = s.Database, s.zone // the backend has just been asked
+	*s = next
+	return nil
+}
+
+func setSQL(settings map[string]string) string {
+	var items []string
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		items = append(items, quoteName(name)+" = "+settings[name])
+	}
+	return "SET " + strings.Join(items, ", ")
+}
+
+var switches = map[string]string{"ON": "ON", "1": "ON", "TRUE": "ON", "OFF": "OFF", "0": "OFF", "FALSE": "OFF"}
+
+// assign sets a system variable, and adds to changed the settings of ClickHouse's that make it take effect.
+func (s *Session) assign(name string, v systemVariable, value string, changed map[string]string) {
+	wrong := func(why string) {
+		fail(gomysql.ER_WRONG_VALUE_FOR_VAR, "Variable '%s' can't be set to the value of '%s'%s", name, value, why)
+	}
+	if state := switches[strings.ToUpper(value)]; v.isSwitch() && state != "" {
+		value = state
+	} else if v.isSwitch() && !strings.HasPrefix(name, "session_track_") || isCount(v.initial) && !isCount(value) {
+		wrong("")
+	}
+	switch v.kind {
+	case "fixed":
+		fail(gomysql.ER_INCORRECT_GLOBAL_LOCAL_VAR, "Variable '%s' is a read only variable", name)
+	case "only":
+		if !strings.EqualFold(value, v.initial) {
+			wrong(": on ClickHouse it would have no effect")
+		}
+	case "autocommit":
+		if value == "ON" && s.value(name, false) == "OFF" {
+			s.transaction = transaction{}
+		}
+	case "charset":
+		value = strings.ToLower(value)
+		charset, known := result.Charsets[value]
+		switch {
+		case name == "character_set_results" && value == "":
+			s.resultCharset = result.Charsets["utf8mb4"]
+		case !known:
+			fail(gomysql.ER_UNKNOWN_CHARACTER_SET, "the character set '%s' is not supported on ClickHouse; use utf8mb4", value)
+		case name == "character_set_results":
+			s.resultCharset = charset
+		default:
+			s.clientCharset = charset
+		}
+	case "mode":
+		modes := strings.FieldsFunc(strings.ToUpper(value), func(c rune) bool { return c == ',' || c == ' ' })
+		if slices.Contains(modes, "ANSI") {
+			modes = append(modes, "ANSI_QUOTES")
+		}
+		value = strings.Join(slices.Compact(slices.Sorted(slices.Values(modes))), ",")
+		s.mode.Session, s.plainBackslash = sqltext.NewSession(value, "utf8mb4"), slices.Contains(modes, "NO_BACKSLASH_ESCAPES")
+	case "limit":
+		s.selectLimit, _ = strconv.ParseUint(value, 10, 64)
+	case "timeout": // in milliseconds, where ClickHouse's is in seconds
+		if milliseconds, _ := strconv.ParseFloat(value, 64); value != s.value(name, false) {
+			changed[name] = strconv.FormatFloat(milliseconds/1000, 'f', -1, 64)
+		}
+	case "zone":
+		zone := zoneName(value, s.systemZone)
+		if _, err := clickhouse.LoadZone(zone); err != nil || zone == "" || zone == "Local" {
+			fail(gomysql.ER_UNKNOWN_TIME_ZONE, "Unknown or incorrect time zone: '%s'", value)
+		}
+		if zone != s.zone { // an account that may change no setting can still name the zone that it has
+			changed["session_timezone"] = quote(zone)
+		}
+	}
+	s.variables[name] = value
+}

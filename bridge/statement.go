@@ -1,0 +1,296 @@
+package bridge
+
+import (
+	_ "embed"
+	"strings"
+	"sync"
+
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+
+	"sluice/protocol/mysql"
+	"sluice/sqltext"
+)
+
+// A Statement is the first statement of a client's text, translated.
+type Statement struct {
+	// SQL is what to send. It is empty if Apply does all that there is to do.
+	SQL string
+	// Rest is the client's text after it.
+	Rest string
+	// Marks counts its question marks.
+	Marks int
+	// Settings are to be turned on for it, and Zone is the time zone that it names for itself.
+	Settings []string
+	Zone     string
+	// Exists, if set, is a query to run first. If it gives no row, the answer is Missing.
+	Exists  string
+	Missing *mysql.Error
+	// Values is the number of rows that an INSERT lists. Count is a query of how many an
+	// UPDATE or DELETE will change, which ClickHouse does not report.
+	Values uint64
+	Count  string
+	// Query means that SQL is a SELECT that does nothing but give rows.
+	Query bool
+	// Limit is the most rows that the client is to get.
+	Limit uint64
+
+	effect effect
+	// action is the session's own part, with argument as the rest of its line in statements.txt.
+	action, argument string
+	assignments      []assignment
+	// diagnostic means that it leaves the warnings of the last statement in place.
+	diagnostic bool
+	labels     labels
+}
+
+// An effect is what a statement means to a transaction.
+type effect uint8
+
+const (
+	reads effect = iota
+	writes
+	defines // on MySQL, that commits
+)
+
+var effects = map[string]effect{
+	"INSERT": writes, "REPLACE": writes, "UPDATE": writes, "DELETE": writes, "COPY": writes,
+	"CREATE": defines, "ALTER": defines, "DROP": defines, "TRUNCATE": defines, "RENAME": defines, "EXCHANGE": defines,
+	"ATTACH": defines, "DETACH": defines, "UNDROP": defines, "OPTIMIZE": defines, "RESTORE": defines,
+}
+
+func effectOf(l nodes) effect {
+	switch {
+	case l.at(1).is("TEMPORARY", "SESSION"):
+		return reads
+	case l.match(0, "ALTER", "TABLE") && (l.at(3).is("UPDATE", "DELETE") || l.at(5).is("UPDATE", "DELETE")):
+		return writes
+	}
+	return effects[strings.ToUpper(l.at(0).text)]
+}
+
+// Translate reads the first statement of text, and changes nothing. The values stand for its question marks.
+func (s *Session) Translate(text string, values []sqltext.Literal) (_ *Statement, err error) {
+	defer catch(&err)
+	t := &translator{Session: s, Statement: &Statement{Limit: noLimit}, source: text, budget: 100*len(text) + 1<<22}
+	for _, value := range values {
+		t.budget += 100 * len(value.Text)
+	}
+	r := newReader(text, s.mode, s.clientCharset)
+	r.values = values
+	l, data := t.read(r)
+	if t.Marks = r.marks; len(l) == 0 {
+		return t.Statement, nil
+	}
+	t.effect = effectOf(l)
+	if t.statement(l); t.SQL != "" {
+		t.SQL += data
+	}
+	return t.Statement, nil
+}
+
+// read returns a statement's nodes, and then as text the rows of an INSERT or the comments that end it.
+func (t *translator) read(r *reader) (l nodes, tail string) {
+	header := false
+	for {
+		n := r.next()
+		if n.kind == sqltext.End || n.is(";") {
+			t.finish(r, n)
+			return l, strings.TrimRight(n.gap, " \t\r\n")
+		}
+		l = append(l, n)
+		switch i := len(l) - 1; {
+		case i == 0:
+			header = n.is("INSERT")
+		case !header || l.at(i-1).is(".", "INTO", "TABLE"):
+		case n.is("SELECT", "WITH"):
+			header = false
+		case n.is("VALUES", "VALUE"):
+			l[i].text = "VALUES"
+			if l.at(i - 1).is("FORMAT") {
+				l = append(l[:i-1], l[i])
+			}
+			return l, t.rows(r)
+		case l.keyword(i-1, "FORMAT") && !l.at(i-2).is("INTO", "TABLE") && n.kind == sqltext.Word:
+			return l, r.charset.Decode(r.text[r.done:])
+		}
+	}
+}
+
+// finish takes the text after a statement's last node, unless it holds no other statement.
+func (t *translator) finish(r *reader, last node) {
+	for ahead := r.lexer; last.is(";"); {
+		switch next := ahead.Next(); {
+		case next.Kind == sqltext.End:
+			return
+		case !next.Is(";") && r.lexer.InRunningComment():
+			r.failAt(last.pos, "a statement cannot end inside a comment")
+		case !next.Is(";"):
+			t.Rest = r.text[last.end:]
+			return
+		}
+	}
+}
+
+// rows translates VALUES data one row at a time, so that its length costs little memory.
+func (t *translator) rows(r *reader) string {
+	var out strings.Builder
+	for {
+		r.count = 0
+		switch n := r.next(); {
+		case n.kind == sqltext.End || n.is(";"):
+			t.finish(r, n)
+			return out.String()
+		case n.isParens():
+			n.gap, n.inner = " ", t.rewrite(n.inner)
+			t.Values++
+			nodes{n}.write(&out)
+		case n.is(","):
+			out.WriteByte(',')
+		case n.is("ON", "AS"):
+			unsupported("ClickHouse has no unique keys, and so no ON DUPLICATE KEY UPDATE")
+		default:
+			r.failAt(n.pos, "a row in brackets was expected")
+		}
+	}
+}
+
+//go:embed statements.txt
+var statementsFile string
+
+var statements = sync.OnceValue(func() rules { return loadRules(statementsFile) })
+
+func (t *translator) statement(l nodes) {
+	t.markNames(l)
+	if l.match(0, "SELECT", "sluice") && l.at(2).isParens() {
+		// What it carries is ClickHouse SQL, which is how a client gets past the translation.
+		lexer := sqltext.NewLexer(nodes(l[2].inner).at(0).text, sqltext.Mode{})
+		t.SQL, t.effect = l.String(), effects[strings.ToUpper(lexer.Next().Text)]
+		return
+	}
+	if template, h, found := statements().find(l); found && template != "SEND" {
+		t.answer(template, h)
+		return
+	}
+	switch verb := l[0]; {
+	case verb.is("SET") && !l.at(1).is("ROLE", "PASSWORD", "DEFAULT", "TIME"):
+		t.set(l[1:])
+	case verb.is("SELECT", "WITH") || verb.isParens():
+		t.query(l)
+	case verb.is("UPDATE", "DELETE"):
+		t.change(l)
+	case verb.is("INSERT", "REPLACE", "EXPLAIN", "KILL"):
+		t.browse(l)
+		t.SQL = l[:1].String() + " " + t.rewrite(l[1:]).String()
+	case verb.is("CREATE") && l.find(0, "POLICY") > 3:
+		t.create(l)
+	default: // Sluice's own statements too, whose expressions are ClickHouse's
+		t.SQL = l.String()
+	}
+}
+
+// markNames turns a quoted string into a name where nothing else could stand.
+func (*translator) markNames(l nodes) {
+	l.walk(func(run nodes, i int) {
+		before := run.at(i - 1)
+		if run[i].kind == doubleQuoted && (before.is(".", "AS", "JOIN", "INTO", "TABLE", "USE") || run.at(i+1).is(".") || before.is("FROM") && run.at(0).is("SELECT", "WITH", "DELETE")) {
+			run[i].kind = sqltext.Name
+		}
+	})
+}
+
+func (t *translator) query(l nodes) {
+	t.Query = true
+	t.browse(l)
+	t.label(l)
+	if l.find(0, "LIMIT") == len(l) {
+		t.Limit = t.selectLimit
+	}
+	if i := l.find(0, "INTO"); l.at(i+1).is("@", "OUTFILE", "DUMPFILE") {
+		unsupported("SELECT ... INTO is not supported on ClickHouse; use SET @name = (SELECT ...), or an external table")
+	}
+	t.SQL = t.rewrite(l).String()
+}
+
+// change translates UPDATE and DELETE.
+func (t *translator) change(l nodes) {
+	where := l.find(0, "WHERE")
+	if where == len(l) && l.find(0, "LIMIT", "ORDER", "SETTINGS") == len(l) {
+		l = append(l, parse(" WHERE 1")...)
+	}
+	t.SQL = t.rewrite(l).String()
+	from, end := l.find(0, "UPDATE", "FROM")+1, l.find(0, "SET", "WHERE")
+	if where < len(l) && from < end && end-from <= 3 {
+		t.Count = "SELECT count() FROM " + l[from:end].String() + " " + t.rewrite(l[where:]).String()
+	}
+}
+
+// create translates the query of a CREATE, and drops the table options that only MySQL has.
+func (t *translator) create(l nodes) {
+	var out nodes
+	for i := 0; i < len(l); i++ {
+		if l[i].is("SELECT", "WITH") && len(out) > 2 || l[i].isParens() && l.at(i-1).is("AS") {
+			out = append(out, t.rewrite(l[i:])...)
+			break
+		}
+		if n := mysqlOption(l[i:]); n > 0 && len(out) > 3 {
+			i += n - 1
+		} else {
+			out = append(out, l[i])
+		}
+	}
+	t.SQL = out.String()
+}
+
+// mysqlOption returns the length of such an option at the start of l, or 0.
+func mysqlOption(l nodes) int {
+	switch {
+	case l.match(0, "DEFAULT") && mysqlOption(l[1:min(len(l), 4)]) > 0:
+		return 4
+	case l.match(0, "ENGINE", "=") && (l.at(2).is("InnoDB", "MyISAM", "HEAP") || l.at(2).text == "MEMORY"), l.at(0).is("CHARSET", "COLLATE") && l.at(1).is("="):
+		return 3
+	}
+	return 0
+}
+
+// answer follows a rule of statements.txt.
+func (t *translator) answer(template string, h holes) {
+	action, argument, _ := strings.Cut(template, " ")
+	switch action {
+	case "SELECT", "WITH", "SHOW":
+		t.show(template, h)
+	case "DIAGNOSTIC":
+		t.diagnostic = true
+		t.show(argument, h)
+	case "REFUSE":
+		unsupported("%s", argument)
+	default:
+		t.action, t.argument, t.effect = action, argument, reads
+	}
+}
+
+// show answers with a query, and applies the statement's LIKE or WHERE to its result.
+func (t *translator) show(template string, h holes) {
+	t.SQL = t.fill(template, h)
+	database := t.placeholder([]string{"db"}, h)
+	if table := h["table"]; table != nil {
+		t.Exists = t.fill("SELECT 1 FROM system.tables WHERE database IN (${db}, '') AND name = ${name table}", h)
+		t.Missing = mysql.NewError(gomysql.ER_NO_SUCH_TABLE, "Table '"+database[1:len(database)-1]+"."+table[0].text+"' doesn't exist")
+	} else if h["db"] != nil {
+		t.Exists = "SELECT 1 FROM system.databases WHERE name = " + database
+		t.Missing = mysql.NewError(gomysql.ER_BAD_DB_ERROR, "Unknown database "+database)
+	}
+	t.Query = !strings.HasPrefix(t.SQL, "SHOW")
+	columns := aliases(t.SQL)
+	switch like, where := h["like"], h["rest"]; {
+	case like != nil:
+		operator := " ILIKE "
+		if strings.HasPrefix(columns[0], "Tables_in_") || columns[0] == "Database" || columns[0] == "Name" {
+			operator = " LIKE "
+		}
+		t.SQL = "SELECT * FROM (" + t.SQL + ") WHERE " + quoteName(columns[0]) + operator + quote(like[0].text)
+	case len(where) > 0:
+		t.browsing = true
+		respell(where, columns)
+		t.SQL = "SELECT * FROM (" + t.SQL + ") WHERE " + t.operand(where)
+	}
+}
