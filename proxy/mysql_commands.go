@@ -90,7 +90,7 @@ func (m *mysqlSession) relay(command byte) error {
 	} else if lost != nil {
 		return m.relayLastWords(lost)
 	}
-	_, err := m.server.RelayReply(m.client, mysql.Shapes[command], false)
+	_, err := m.server.RelayReply(m.client, mysql.Shapes[command], mysql.Ending{})
 	return err
 }
 
@@ -169,7 +169,7 @@ func (m *mysqlSession) statements(ctx context.Context, command byte, text string
 		if err := m.server.WriteCommand(command, plan.SQL(nil)); err != nil {
 			return m.relayLastWords(err)
 		}
-		reply, err := m.server.RelayReply(m.client, mysql.Shapes[command], plan.Rest != "")
+		reply, err := m.server.RelayReply(m.client, mysql.Shapes[command], mysql.Ending{More: plan.Rest != ""})
 		if text = plan.Rest; err != nil || reply.Failure != 0 || text == "" {
 			return err
 		}

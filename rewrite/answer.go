@@ -1,7 +1,9 @@
 package rewrite
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"sluice/config"
@@ -9,9 +11,9 @@ import (
 	"sluice/sqltext"
 )
 
-// selectRows returns a SELECT that gives these rows of text. Sluice answers its
-// own statements so: the backend then does every format and protocol for it.
-func selectRows(d sqltext.Dialect, columns []string, rows [][]string) string {
+// selectRows returns a SELECT that gives these rows of text. Sluice answers its own statements
+// so: the backend then does every format and protocol for it. The columns at counts hold whole numbers.
+func selectRows(d sqltext.Dialect, columns []string, rows [][]string, counts ...int) string {
 	limit := ""
 	if len(rows) == 0 {
 		rows, limit = [][]string{make([]string, len(columns))}, " LIMIT 0"
@@ -20,7 +22,10 @@ func selectRows(d sqltext.Dialect, columns []string, rows [][]string) string {
 	for i, row := range rows {
 		cells := make([]string, len(row))
 		for n, cell := range row {
-			if cells[n] = d.Quote(cell); d != sqltext.ClickHouse {
+			if cells[n] = d.Quote(cell); slices.Contains(counts, n) {
+				cells[n] = cmp.Or(cell, "0")
+			}
+			if d != sqltext.ClickHouse {
 				cells[n] += " AS " + d.QuoteName(columns[n])
 			}
 		}
@@ -29,8 +34,19 @@ func selectRows(d sqltext.Dialect, columns []string, rows [][]string) string {
 	if d != sqltext.ClickHouse {
 		return "SELECT " + strings.Join(lines, " UNION ALL SELECT ") + limit
 	}
-	structure := "`" + strings.Join(columns, "` String, `") + "` String"
-	return "SELECT * FROM values(" + d.Quote(structure) + ", (" + strings.Join(lines, "), (") + "))" + limit
+	structure := make([]string, len(columns))
+	for n, name := range columns {
+		if slices.Contains(columns[:n], name) { // ClickHouse takes no name twice
+			name += "_" + strconv.Itoa(n+1)
+		}
+		structure[n] = d.QuoteName(name) + map[bool]string{false: " String", true: " UInt64"}[slices.Contains(counts, n)]
+	}
+	return "SELECT * FROM values(" + d.Quote(strings.Join(structure, ", ")) + ", (" + strings.Join(lines, "), (") + "))" + limit
+}
+
+// Result is selectRows for the proxy.
+func Result(d sqltext.Dialect, columns []string, rows [][]string, counts ...int) string {
+	return selectRows(d, columns, rows, counts...)
 }
 
 // showCredentials returns the edit that answers SHOW CREDENTIALS.
@@ -64,7 +80,8 @@ func carried(t *tokens) (string, bool) {
 		!t.ends(5) && !t.at(5).IsAny("FORMAT", "SETTINGS") {
 		return "", false
 	}
-	return strings.TrimRight(t.value(3), trailing) + "\n" + t.text[t.at(4).End():], true
+	// A hint before the carrier is one for the statement.
+	return t.text[:t.at(0).Pos] + strings.TrimRight(t.value(3), trailing) + "\n" + t.text[t.at(4).End():], true
 }
 
 // maxCarriers bounds how deep sluice('...') and PREPARE may nest.

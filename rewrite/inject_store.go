@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -116,7 +117,12 @@ func (a *analysis) injectStore(i int, s signature, r role) error {
 		return fmt.Errorf("user %s may not %s with %s(): its location is computed or missing, and Sluice supplies keys "+
 			"only for a string, or a parameter that comes with the query", a.User.Name, in.Access, a.value(i))
 	}
-	if in.Use, err = a.Grants.ForURL(a.User, location, in.Access); err != nil {
+	if in.Stored { // it outlasts the session, and so its keys
+		in.Use, err = a.Grants.ForURL(a.User, location, in.Access)
+	} else {
+		in.Use, err = a.keysFor(location, in.Access)
+	}
+	if err = cmp.Or(err, a.shield(in.Use)); err != nil {
 		return err
 	}
 	for _, arg := range slices.Concat(c.extras, c.named) {
@@ -127,7 +133,7 @@ func (a *analysis) injectStore(i int, s signature, r role) error {
 	if r == asBackup || s.lake { // these reach all that is under the location
 		folder := in.Use
 		folder.Location = strings.TrimSuffix(folder.Location, "/") + "/*"
-		if err := a.Grants.Allow(a.User, folder, in.Access); err != nil {
+		if err := a.Grants.Allow(a.User, folder, in.Access); err != nil && folder.Form != credentials.OwnObjects {
 			return err
 		}
 	} else if err := a.guardPartitions(i, in, r); err != nil {

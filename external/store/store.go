@@ -6,9 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -32,20 +30,12 @@ const (
 // NewHTTPClient returns the connections to a credential's store. It follows no
 // redirect and no proxy of the environment: keys go only where the configuration says.
 func NewHTTPClient(c *config.Credential) (*http.Client, error) {
-	transport := &http.Transport{
-		DialContext: (&net.Dialer{Timeout: 10 * time.Second}).DialContext, TLSHandshakeTimeout: 10 * time.Second,
-		ResponseHeaderTimeout: silence, IdleConnTimeout: 15 * time.Second, MaxIdleConnsPerHost: 2 * parallelCalls, DisableCompression: true,
+	transport, err := c.Transport()
+	if err != nil {
+		return nil, err
 	}
-	var err error
-	if c.CA != "" {
-		transport.TLSClientConfig, err = (&config.ClientTLS{CA: c.CA}).Load()
-	}
-	if c.Proxy != "" && err == nil {
-		var proxy *url.URL
-		proxy, err = url.Parse(c.Proxy)
-		transport.Proxy = http.ProxyURL(proxy)
-	}
-	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}, err
+	transport.ResponseHeaderTimeout, transport.MaxIdleConnsPerHost, transport.DisableCompression = silence, 2*parallelCalls, true
+	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}, nil
 }
 
 // A Store is one bucket's endpoint, with keys. Paths are bucket/key.

@@ -33,6 +33,16 @@ func (p Properties) Get(name string) string {
 	return ""
 }
 
+// With returns them with one more.
+func (p Properties) With(name, value string) (Properties, error) {
+	if len(p) == maxProperties {
+		return nil, fmt.Errorf("there are more than %d table properties", maxProperties)
+	} else if len(p.Without(name)) < len(p) {
+		return nil, fmt.Errorf("the table property %.100q is given twice", name)
+	}
+	return append(p, Property{name, value}), nil
+}
+
 // Without returns the properties that have none of the names.
 func (p Properties) Without(names ...string) Properties {
 	return slices.DeleteFunc(slices.Clone(p), func(each Property) bool { return slices.Contains(names, each.Name) })
@@ -107,12 +117,10 @@ func ParseProperties(text string) (Properties, error) {
 		if raw[0] == '"' && json.Unmarshal(raw, &each.Value) != nil {
 			return nil, malformed()
 		}
-		if len(p) == maxProperties {
-			return nil, fmt.Errorf("TABLE_PROPERTIES has more than %d entries", maxProperties)
-		} else if len(p.Without(each.Name)) < len(p) {
-			return nil, fmt.Errorf("the table property %.100q is given twice", each.Name)
+		var err error
+		if p, err = p.With(each.Name, each.Value); err != nil {
+			return nil, err
 		}
-		p = append(p, each)
 	}
 	_, unclosed := in.Token()
 	if _, more := in.Token(); unclosed != nil || !errors.Is(more, io.EOF) {

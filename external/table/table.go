@@ -11,6 +11,7 @@ import (
 	"sluice/credentials"
 	"sluice/external/format"
 	"sluice/external/rows"
+	"sluice/sqltext"
 )
 
 // A Table is an external table. It never holds a key, and never changes.
@@ -20,9 +21,13 @@ type Table struct {
 	Name     string `json:"name"`
 	Creator  string `json:"creator"`
 	Comment  string `json:"comment,omitempty"`
+	// Comments are those of the columns, by name.
+	Comments map[string]string `json:"comments,omitempty"`
 	// Columns end with the partition columns, of which there are Partitions.
 	Columns    []rows.Column `json:"columns"`
 	Partitions int           `json:"partitions,omitempty"`
+	// Declared, if set, holds each column's type as ClickHouse spells it. The column's own is made from that.
+	Declared []string `json:"declared,omitempty"`
 	// Properties are those that SHOW CREATE TABLE prints, in order.
 	Properties Properties `json:"properties,omitempty"`
 
@@ -39,8 +44,34 @@ func (t *Table) String() string { return t.Database + "." + t.Name }
 // Stored returns the columns that are in the files.
 func (t *Table) Stored() []rows.Column { return t.Columns[:len(t.Columns)-t.Partitions] }
 
+// Has reports whether the table has a column of that name, in any letter case.
+func (t *Table) Has(column string) bool {
+	return slices.ContainsFunc(t.Columns, func(c rows.Column) bool { return strings.EqualFold(c.Name, column) })
+}
+
 // Keys returns the partition columns.
 func (t *Table) Keys() []rows.Column { return t.Columns[len(t.Columns)-t.Partitions:] }
+
+// ClickHouseType returns the type that a column has on ClickHouse.
+func (t *Table) ClickHouseType(column int) string {
+	if t.Declared != nil {
+		return t.Declared[column]
+	} else if c := t.Columns[column]; !c.NotNull {
+		return "Nullable(" + c.Type.ClickHouse() + ")"
+	}
+	return t.Columns[column].Type.ClickHouse()
+}
+
+// Structure returns ClickHouse's definition of some of the columns, or with nil of all.
+func (t *Table) Structure(pick []int) string {
+	var definitions []string
+	for i, c := range t.Columns {
+		if pick == nil || slices.Contains(pick, i) {
+			definitions = append(definitions, sqltext.ClickHouse.QuoteName(c.Name)+" "+t.ClickHouseType(i))
+		}
+	}
+	return strings.Join(definitions, ", ")
+}
 
 // Engine is the name of its engine.
 func (t *Table) Engine() string {

@@ -88,7 +88,7 @@ func (s *Stack) Stop() {
 	_ = os.RemoveAll(s.Dir)
 }
 
-// Config returns a configuration for the stack, with listeners @@mysql, @@native and @@http.
+// Config returns a configuration for the stack, with listeners @@mysql, @@native, @@http and @@bridge.
 // The users loader and reader have grants; ana and dbadmin have none. All share one backend account.
 func (s *Stack) Config() string {
 	var native []string
@@ -112,6 +112,7 @@ listeners:
   - {protocol: mysql, address: @@mysql, backend: shop}
   - {protocol: clickhouse, address: @@native, backend: events}
   - {protocol: clickhouse-http, address: @@http, backend: events}
+  - {protocol: mysql, address: @@bridge, backend: events}
 users:
   loader: {password: &password %s, roles: [staff, loaders]}
   reader: {password: *password, roles: [staff]}

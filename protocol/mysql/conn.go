@@ -30,8 +30,6 @@ type Conn struct {
 	*wire.Conn
 	// Capabilities are those that both ends agreed on.
 	Capabilities Capabilities
-	// Status holds the flags that ended a server's last result.
-	Status uint16
 	// sequence is the number of the next frame, in either direction.
 	sequence byte
 	// scramble is the one that a client was greeted with.

@@ -48,7 +48,7 @@ func TestReplyEndsWhereItEnds(t *testing.T) {
 		server, _ := open(append(whole, "next"...), 0)
 		client, got := open(nil, 0)
 		client.sequence = 250
-		_, err := server.RelayReply(client, r.shape, false)
+		_, err := server.RelayReply(client, r.shape, Ending{})
 		require.NoError(t, err)
 		require.Equal(t, packets(250, r.payloads...), got.Bytes(), "numbered for the client")
 		require.Equal(t, "next", string(server.Buffered()))

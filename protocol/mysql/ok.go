@@ -25,13 +25,22 @@ func (c *Conn) WriteOK(ok OK) error {
 
 // readOK decodes the packet that ends a result, which is an OK or an EOF. It leaves out Info.
 func (c *Conn) readOK(payload []byte) OK {
-	f, ok := fields{rest: payload[1:]}, OK{}
-	if payload[0] == gomysql.OK_HEADER || c.Capabilities.Has(gomysql.CLIENT_DEPRECATE_EOF) {
-		ok.Rows = f.length()
-		f.length()
-		ok.Status, ok.Warnings = uint16(f.fixed(2)), uint16(f.fixed(2))
-	} else {
-		ok.Warnings, ok.Status = uint16(f.fixed(2)), uint16(f.fixed(2))
+	status, warnings := c.counters(payload)
+	ok := OK{Status: uint16(gomysql.FixedLengthInt(status)), Warnings: uint16(gomysql.FixedLengthInt(warnings))}
+	if payload[0] == gomysql.OK_HEADER {
+		ok.Rows = (&fields{rest: payload[1:]}).length()
 	}
 	return ok
+}
+
+// counters returns the two bytes of status flags in such a packet, and the two that count its warnings.
+func (c *Conn) counters(payload []byte) (status, warnings []byte) {
+	f := fields{rest: payload[1:]}
+	if payload[0] != gomysql.OK_HEADER && !c.Capabilities.Has(gomysql.CLIENT_DEPRECATE_EOF) {
+		warnings = f.bytes(2)
+		return f.bytes(2), warnings
+	}
+	f.length() // affected rows
+	f.length() // last insert id
+	return f.bytes(2), f.bytes(2)
 }

@@ -42,22 +42,29 @@ type Summary struct {
 	// Failure is the code of the error that ended it, or zero.
 	Failure uint16
 	// Rows counts those that it held or reported as changed.
-	Rows uint64
+	Rows     uint64
+	Warnings uint16
 	// Statement and Parameters describe a statement that has been prepared.
 	Statement  uint32
 	Parameters int
 }
 
+// An Ending is what is added to the packet that ends a result.
+type Ending struct {
+	// More tells the client that another statement's results follow.
+	More     bool
+	Warnings uint16
+}
+
 // A reply is being relayed. It looks at headers only, and builds no row.
 type reply struct {
 	server, client *Conn
-	// more tells the client that another statement's results follow.
-	more bool
+	ending         Ending
 	Summary
 }
 
-// RelayReply streams the server's reply to client. With more, its end is marked as followed by further results.
-func (c *Conn) RelayReply(client *Conn, shape Shape, more bool) (_ Summary, err error) {
+// RelayReply streams the server's reply to client.
+func (c *Conn) RelayReply(client *Conn, shape Shape, ending Ending) (_ Summary, err error) {
 	if shape == NoReply {
 		return Summary{}, nil
 	}
@@ -67,7 +74,7 @@ func (c *Conn) RelayReply(client *Conn, shape Shape, more bool) (_ Summary, err 
 	if header, err := c.Peek(headerSize); err == nil && header[3] < c.sequence {
 		c.sequence = header[3] // it has answered a long command before its end
 	}
-	r := reply{server: c, client: client, more: more}
+	r := reply{server: c, client: client, ending: ending}
 	err = c.Relay(client, func() error {
 		switch shape {
 		case Results, Executed:
@@ -132,7 +139,7 @@ func (r *reply) resultSet(head []byte, cursors bool) (more bool, err error) {
 		if head, err = r.peek(); err != nil {
 			return false, err
 		}
-		status := r.status(head)
+		status, _ := r.server.counters(head)
 		if head[0] == gomysql.ERR_HEADER || cursors && hasFlag(status, gomysql.SERVER_STATUS_CURSOR_EXISTS) {
 			return r.end(head)
 		}
@@ -187,29 +194,19 @@ func (r *reply) end(head []byte) (more bool, err error) {
 		r.Failure = max(1, uint16((&fields{rest: head[1:]}).fixed(2)))
 	} else {
 		ok := r.server.readOK(head)
-		r.Rows, r.server.Status = r.Rows+ok.Rows, ok.Status
-		status := r.status(head)
-		if status == nil {
+		r.Rows += ok.Rows
+		status, warnings := r.server.counters(head)
+		if status == nil || warnings == nil {
 			return false, ErrMalformed
 		}
 		more = hasFlag(status, gomysql.SERVER_MORE_RESULTS_EXISTS)
-		if r.more {
+		r.Warnings = ok.Warnings
+		binary.LittleEndian.PutUint16(warnings, ok.Warnings+min(r.ending.Warnings, ^ok.Warnings))
+		if r.ending.More {
 			status[0] |= byte(gomysql.SERVER_MORE_RESULTS_EXISTS)
 		}
 	}
 	return more, r.pass(1)
-}
-
-// status returns the two bytes of flags in an OK or EOF packet.
-func (r *reply) status(head []byte) []byte {
-	f := fields{rest: head[1:]}
-	if head[0] == gomysql.OK_HEADER || r.server.Capabilities.Has(gomysql.CLIENT_DEPRECATE_EOF) {
-		f.length() // affected rows
-		f.length() // last insert id
-	} else {
-		f.bytes(2) // warnings
-	}
-	return f.bytes(2)
 }
 
 func hasFlag(status []byte, flag uint16) bool {

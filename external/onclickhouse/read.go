@@ -1,0 +1,206 @@
+package onclickhouse
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"sluice/external"
+	"sluice/external/pushdown"
+	"sluice/external/rows"
+	"sluice/protocol/clickhouse"
+)
+
+const (
+	// maxList is how many bytes of names one s3() call reads.
+	maxList = 128 << 10
+	// blockSize is how many bytes of rows are streamed in one INSERT.
+	blockSize = 8 << 20
+)
+
+// The exceptions that say that a statement was stopped, and nothing of its input.
+const (
+	timeoutExceeded = 159
+	cancelled       = 394
+)
+
+// Direct implements external.Engine. The objects are named one by one: with a glob
+// ClickHouse would list for itself, and pass over one that has gone since the snapshot.
+func (e *Engine) Direct(ctx context.Context, scan *external.Scan) (sql string, ok bool, err error) {
+	var selects []string
+	for _, source := range scan.Sources {
+		t := source.Table
+		// ClickHouse fails on most escapes, which only a load can make up for.
+		if t.MaxCompute != nil || e.Inline || t.Format.Escape != "" && !scan.Options.Copy {
+			return "", false, nil
+		}
+		folder := t.Root()
+		folder.Path, _, _ = strings.Cut(strings.ReplaceAll(folder.Path, "?", "*"), "*")
+		folder.Path = folder.Path[:strings.LastIndexByte(folder.Path, '/')+1]
+		lists, ok := listsOf(source, folder.Path)
+		if !ok {
+			return "", false, nil
+		}
+		for _, list := range lists {
+			from := pushdown.Source{Format: t.Format, Columns: t.Stored(), Partitions: t.Keys(), Depth: strings.Count(folder.Path, "/"), Zone: scan.Options.Zone.String()}
+			suffix := t.Suffix()
+			from.Format.Compression, from.Own = list.compression, !slices.ContainsFunc(list.names, func(name string) bool { return !strings.HasSuffix(name, suffix) })
+			use := source.Use
+			if use.Location = folder.Join(list.names[0]).URL(); len(list.names) > 1 {
+				use.Location = folder.Join("{" + strings.Join(list.names, ",") + "}").URL()
+			}
+			keys, err := e.Keys(ctx, use)
+			sql, ok := pushdown.Read(from, func(arguments string) string {
+				if e.Cluster != "" && len(list.names) > 1 {
+					return "s3Cluster(" + dialect.Quote(e.Cluster) + ", " + keys + ", " + arguments + ")"
+				}
+				return "s3(" + keys + ", " + arguments + ")"
+			})
+			if !ok || err != nil {
+				return "", false, err
+			}
+			selects = append(selects, "("+sql+")")
+		}
+	}
+	if selects == nil {
+		t := scan.Sources[0].Table
+		return "(SELECT * FROM null(" + dialect.Quote(t.Structure(nil)) + "))", true, nil
+	}
+	return "(" + strings.Join(selects, " UNION ALL ") + ")", true, nil
+}
+
+// A list is objects that one call can read.
+type list struct {
+	compression string
+	names       []string
+	size        int
+}
+
+// listsOf fails if a name has a character that ClickHouse would not take as it is.
+func listsOf(source external.Source, folder string) (lists []*list, ok bool) {
+	open := map[string]*list{}
+	for _, partition := range source.Partitions {
+		for _, f := range partition.Files {
+			name, compression := strings.TrimPrefix(f.Path, folder), source.Table.Format.CompressionOf(f.Name)
+			if strings.ContainsAny(name, `,{}*?\`) || strings.Contains(name, "::") || strings.Contains(name, "..") || strings.ContainsFunc(name, func(r rune) bool { return r < ' ' }) {
+				return nil, false
+			}
+			if l := open[compression]; l == nil || l.size > maxList {
+				open[compression] = &list{compression: compression}
+				lists = append(lists, open[compression])
+			}
+			l := open[compression]
+			l.names, l.size = append(l.names, name), l.size+len(name)
+		}
+	}
+	return lists, true
+}
+
+// Stage implements external.Engine. If ClickHouse cannot read the objects, Sluice's
+// reader does: it gives the rows after all, or the error that MySQL's users would get.
+func (e *Engine) Stage(ctx context.Context, job *external.Job, scan *external.Scan) (string, error) {
+	name, counted := external.TemporaryName(), job.Rows.Load()
+	create := "CREATE TEMPORARY TABLE " + name + " (" + scan.Sources[0].Table.Structure(scan.Pick) + ") ENGINE = Log"
+	if _, err := e.Query(ctx, create); err != nil {
+		return "", fmt.Errorf("the rows are staged in a temporary table, which takes CREATE ARBITRARY TEMPORARY TABLE and a session that may write: %s", err.Error())
+	}
+	e.temporary = append(e.temporary, name)
+	direct, ok, err := e.Direct(ctx, scan)
+	if err != nil {
+		return "", err
+	} else if !ok {
+		return name, e.stream(ctx, job, scan, name)
+	}
+	_, err = e.Link.Run(ctx, "INSERT INTO "+name+" SELECT "+nameList(scan.Columns())+" FROM "+direct, nil, func(p clickhouse.Progress) {
+		job.Rows.Add(int64(p.ReadRows))
+		job.Bytes.Add(int64(p.ReadBytes))
+	})
+	x, stopped := clickhouse.ExceptionOf(err, timeoutExceeded, cancelled)
+	if err == nil {
+		staged, err := e.count(ctx, name)
+		job.Rows.Store(counted + staged)
+		return name, err
+	} else if x == nil || stopped {
+		return "", err
+	}
+	job.Rows.Store(counted)
+	if _, err := e.Query(ctx, "TRUNCATE TABLE "+name); err != nil {
+		return "", err
+	}
+	return name, e.stream(ctx, job, scan, name)
+}
+
+func nameList(columns []rows.Column) string {
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = dialect.QuoteName(c.Name)
+	}
+	return strings.Join(names, ", ")
+}
+
+// stream sends a scan's rows to a temporary table, a statement for each block.
+func (e *Engine) stream(ctx context.Context, job *external.Job, scan *external.Scan, table string) error {
+	names, structure, expressions := fromText(scan.Columns())
+	sql := fmt.Sprintf("INSERT INTO %s SETTINGS async_insert = 0 SELECT %s FROM input('%s') FORMAT Native", table, expressions, structure)
+	block := &clickhouse.Strings{Names: names}
+	flush := func() error {
+		defer block.Reset()
+		_, err := e.Link.Run(ctx, sql, block, func(clickhouse.Progress) {})
+		return err
+	}
+	err := scan.Each(ctx, job, func(row rows.Row) error {
+		if block.Add(row); block.Size() < blockSize {
+			return nil
+		}
+		return flush()
+	})
+	if err != nil || block.Size() == 0 {
+		return err
+	}
+	return flush()
+}
+
+// Load implements external.Engine. ClickHouse cannot roll back, so every row is staged before the first is inserted.
+func (e *Engine) Load(ctx context.Context, job *external.Job, scan *external.Scan, target external.Target) (err error) {
+	if scan.Options.Zone, err = e.zoneOf(ctx, target, scan.Columns()); err != nil {
+		return err
+	}
+	staged, err := e.Stage(ctx, job, scan)
+	if err != nil {
+		return err
+	}
+	_, err = e.Query(ctx, "INSERT INTO "+tableName(target)+" ("+nameList(scan.Columns())+") SELECT * FROM "+staged)
+	if err != nil {
+		return fmt.Errorf("every row was read, but inserting them failed, and some may remain in %s: %s", target, err.Error())
+	}
+	return nil
+}
+
+// zoneOf returns the zone of a time without an offset: that of the target's columns if they have one in common, else the session's.
+func (e *Engine) zoneOf(ctx context.Context, target external.Target, columns []rows.Column) (*time.Location, error) {
+	instants := slices.DeleteFunc(slices.Clone(columns), func(c rows.Column) bool { return c.Type.Kind != rows.Timestamp })
+	if len(instants) == 0 {
+		return time.UTC, nil
+	}
+	session, err := e.Zone(ctx)
+	if err != nil {
+		return nil, err
+	}
+	described, err := e.describe(ctx, "TABLE "+tableName(target))
+	if err != nil {
+		return nil, err
+	}
+	zones := map[string]bool{}
+	for _, d := range described {
+		if slices.ContainsFunc(instants, func(c rows.Column) bool { return c.Name == d[0] }) {
+			zones[append(strings.Split(d[1], "'"), session.String())[1]] = true
+		}
+	}
+	if len(zones) == 1 {
+		return time.LoadLocation(slices.Collect(maps.Keys(zones))[0])
+	}
+	return session, nil
+}

@@ -1,0 +1,103 @@
+package onmysql
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+
+	"sluice/external"
+	"sluice/external/rows"
+	"sluice/protocol/mysql"
+)
+
+// Export implements external.Engine.
+func (e *Engine) Export(ctx context.Context, query string, out *external.Output) (warnings []string, err error) {
+	columns := out.Columns()
+	if len(columns) == 0 { // they may turn out to be
+		columns = []rows.Column{{Type: rows.Type{Kind: rows.Timestamp}}}
+	}
+	if err := e.learnZone(ctx, columns, rows.Timestamp); err != nil {
+		return nil, err
+	}
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	err = e.plainly(ctx, func() error {
+		id, err := e.Conn.PrepareSilently(query)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = e.Conn.CloseStatement(id) }() // the next command finds a broken connection
+		if err := e.Conn.WriteExecute(id, false); err != nil {
+			return err
+		}
+		result, err := e.Conn.ReadRows(e.RowSize)
+		if err != nil {
+			return err
+		}
+		if err := e.write(ctx, result, out); err != nil {
+			// The rest of the result stands between the session and its next statement.
+			defer time.AfterFunc(100*time.Millisecond, func() { giveUp(err) }).Stop()
+			for !result.Ended() {
+				_, _ = result.Next()
+			}
+			return err
+		}
+		if result.Warnings > 0 {
+			reported, err := e.Warnings()
+			for _, w := range reported {
+				warnings = append(warnings, w[2])
+			}
+			return err
+		}
+		return nil
+	})
+	return warnings, err
+}
+
+func (e *Engine) write(ctx context.Context, result *mysql.RowReader, out *external.Output) error {
+	if out.Table.Columns == nil {
+		out.Table.Columns = columnsOf(result.Fields)
+	}
+	if err := out.CheckWidth(len(result.Fields)); err != nil {
+		return err
+	}
+	columns, room := out.Columns(), make([]byte, 128*len(result.Fields))
+	return out.Export(ctx, func(add func(rows.Row) error) error {
+		for number := 1; ; number++ {
+			row, err := result.Next()
+			if errors.Is(err, mysql.ErrTooLarge) {
+				return external.BadData("row %d of the SELECT is longer than limits.row_size", number)
+			} else if errors.Is(err, io.EOF) {
+				return nil
+			} else if err != nil {
+				return cmp.Or(context.Cause(ctx), err)
+			}
+			for i := range columns {
+				if row[i], err = columns[i].Fit(room[128*i:128*i:128*(i+1)], row[i], e.zone); err != nil {
+					return external.BadData("row %d of the SELECT, column %s: %w", number, columns[i].Name, err)
+				}
+			}
+			if err := add(row); err != nil {
+				return err
+			}
+		}
+	})
+}
+
+// columnsOf returns columns that take a result's values as they are.
+func columnsOf(fields []mysql.Field) []rows.Column {
+	columns := make([]rows.Column, len(fields))
+	for i, f := range fields {
+		columns[i] = rows.Column{Name: f.Name, Type: rows.Type{Kind: rows.Text}}
+		if f.Type == gomysql.MYSQL_TYPE_TIMESTAMP {
+			columns[i].Type = rows.Type{Kind: rows.Timestamp, Scale: min(f.Decimals, 6), Range: rows.MySQLRange}
+		} else if f.Binary {
+			columns[i].Type.Kind = rows.Binary
+		}
+	}
+	return columns
+}

@@ -1,0 +1,244 @@
+package external
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+	"sync"
+
+	"sluice/credentials"
+	"sluice/external/rows"
+	"sluice/external/store"
+	"sluice/external/table"
+)
+
+// A Write says where a statement's rows go, and what they replace.
+type Write struct {
+	Table *table.Table
+	// Static holds the values of the first partition columns. The rows bring the others.
+	Static              rows.Row
+	Overwrite, IfAbsent bool
+	// FileName, if set, is that of the one object to write.
+	FileName string
+	// IfEmpty, if set, is the error of a write that gets no rows.
+	IfEmpty error
+
+	Store *store.Store
+	// Use is that of the table's root.
+	Use           credentials.Use
+	Backend       string
+	MaxPartitions int
+}
+
+// A Result is what a write has done.
+type Result struct {
+	Added, Removed int
+	Warnings       []string
+}
+
+// A DataError is the fault of a statement's input, not of a service.
+type DataError struct{ error }
+
+// BadData returns a DataError.
+func BadData(format string, args ...any) error { return DataError{fmt.Errorf(format, args...)} }
+
+func (e DataError) Unwrap() error { return e.error }
+
+// An Output is a write that has its turn. An Engine makes its objects and counts their rows in Job.
+type Output struct {
+	*Write
+	Job *Job
+	// Staging is a folder for objects that are yet to get their names.
+	Staging string
+	// only is the path of a write of one object.
+	only   string
+	suffix string
+
+	mu      sync.Mutex
+	paths   []string
+	folders map[string]bool
+}
+
+// Dynamic returns the partition columns that the rows bring.
+func (w *Write) Dynamic() []rows.Column { return w.Table.Keys()[len(w.Static):] }
+
+// Columns returns those that the rows bring.
+func (w *Write) Columns() []rows.Column {
+	return append(append([]rows.Column{}, w.Table.Stored()...), w.Dynamic()...)
+}
+
+// CheckWidth refuses a query that gives another number of columns.
+func (w *Write) CheckWidth(width int) error {
+	if columns := w.Columns(); width != len(columns) {
+		names := make([]string, len(columns))
+		for i, c := range columns {
+			names[i] = c.Name
+		}
+		return BadData("the SELECT gives %d columns, and %s takes %d: %s", width, w.Table, len(columns), strings.Join(names, ", "))
+	}
+	return nil
+}
+
+// NewPath returns the path of a new object in the partition that has these dynamic values.
+func (o *Output) NewPath(dynamic rows.Row) (string, error) {
+	values := append(append(rows.Row{}, o.Static...), dynamic...)
+	if err := o.Table.CheckKeys(values); err != nil {
+		return "", DataError{err}
+	}
+	folder := o.Table.Folder(values)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.folders[folder] = true; len(o.folders) > o.MaxPartitions {
+		return "", BadData("the rows fall into more than %d partitions; see limits.open_partitions", o.MaxPartitions)
+	}
+	name := cmp.Or(o.only, fmt.Sprintf("%s%spart-%s-%05d%s", o.Table.Root().Path, folder, o.Job.ID, len(o.paths), o.suffix))
+	o.paths = append(o.paths, name)
+	return name, nil
+}
+
+// named returns the path of the one object that the write is to make, if that is what it does.
+func (w *Write) named() string {
+	if w.FileName != "" {
+		return w.Table.Root().Path + w.Table.Folder(w.Static) + w.FileName
+	} else if w.Table.Shape() == table.Object {
+		return w.Table.Place.Path
+	}
+	return ""
+}
+
+// Perform waits for the write's turn, has fill make the objects, and commits them. After an error the table is as it was.
+func (j *Journal) Perform(ctx context.Context, job *Job, w *Write, fill func(context.Context, *Output) error) (Result, error) {
+	intent := Intent{Place: w.Table.Root().Join(w.Table.Folder(w.Static)), Backend: w.Backend}
+	if w.Use.Form != credentials.OwnObjects {
+		intent.Credential = w.Use.Credential
+	}
+	named := w.named()
+	if intent.Folder = intent.Place.Path; named != "" {
+		intent.Place.Path, intent.Folder = named, named
+	}
+	// A name with the job's id in it is no one else's, and so needs no stand-in.
+	if named != "" && !strings.Contains(named, job.ID) {
+		intent.Named = named
+		intent.Folder, _ = path.Split(named)
+	}
+	writer, err := j.begin(ctx, job.ID, intent, w.Store)
+	if err != nil {
+		return Result{}, err
+	}
+	out := &Output{Write: w, Job: job, Staging: writer.staging(), only: named, suffix: w.Table.Suffix(), folders: map[string]bool{}}
+	if intent.Named != "" {
+		out.only = out.Staging + path.Base(named)
+	}
+	held, stop := writer.hold(ctx)
+	result, err := writer.prepare(held, out, fill)
+	err = cmp.Or(err, context.Cause(held))
+	stop()
+	pending, err := writer.conclude(ctx, err)
+	if pending != nil {
+		result.Warnings = append(result.Warnings, fmt.Sprintf("the write is committed, but until Sluice has tidied up, readers that go around it see the old objects: %v", pending))
+	}
+	return result, err
+}
+
+// prepare does all that comes before the decision.
+func (w *writer) prepare(ctx context.Context, out *Output, fill func(context.Context, *Output) error) (r Result, err error) {
+	if skip, err := w.checkTarget(ctx, out); skip || err != nil {
+		w.Named = ""
+		return Result{Warnings: []string{"the partition " + out.Table.Folder(out.Static) + " has data, so nothing was written"}}, err
+	}
+	if err := fill(ctx, out); err != nil {
+		return r, err
+	}
+	if w.Rows = out.Job.Rows.Load(); w.Rows == 0 {
+		if err := w.writeNothing(ctx, out); err != nil {
+			return r, err
+		}
+	}
+	switch r.Added = len(out.paths); {
+	case w.Named != "":
+		staged, err := w.store.Find(ctx, out.only)
+		if err != nil || len(staged) == 0 {
+			return r, cmp.Or(err, errors.New("the object that was written is not in the store"))
+		}
+		if w.Staged, w.Size = out.only, staged[0].Size; w.Overwrites {
+			r.Removed = 1
+		}
+	case !out.Overwrite:
+	case w.Rows == 0 && out.Table.Partitions > 0:
+		if len(out.Static) > 0 {
+			r.Warnings = []string{"the SELECT gave no rows, so the partition " + out.Table.Folder(out.Static) + " was kept as it is"}
+		}
+	default:
+		w.Replaced, err = w.existing(ctx, out, func(folder string) bool { return out.Table.Partitions == 0 || out.folders[folder] })
+		r.Removed = len(w.Replaced)
+	}
+	return r, err
+}
+
+// checkTarget looks at what is there already, and reports whether the write is to be skipped.
+func (w *writer) checkTarget(ctx context.Context, out *Output) (skip bool, err error) {
+	t := out.Table
+	if root := t.Root().Path; t.Shape() == table.Folder && root != t.Place.Path && strings.Contains(t.Place.Path, "/") {
+		if same, err := w.store.Find(ctx, t.Place.Path); err != nil || len(same) > 0 {
+			return false, cmp.Or(err, BadData("%s is one object; define the table on its folder, and write with OUTPUT_FILENAME", t.Place))
+		}
+	}
+	if out.IfAbsent {
+		snapshot, err := w.Read(ctx, t.Root(), func(ctx context.Context) ([]store.Object, error) { return w.store.List(ctx, t.Root().Path) })
+		if err != nil {
+			return false, err
+		}
+		snapshot.Release()
+		for _, file := range snapshot.Files {
+			if folder, ok := folderOf(t, file.Name); ok && folder == t.Folder(out.Static) {
+				return true, nil
+			}
+		}
+	}
+	if w.Named != "" {
+		same, err := w.store.Find(ctx, w.Named)
+		if w.Overwrites = len(same) > 0; w.Overwrites && !out.Overwrite {
+			err = BadData("s3://%s exists; use INSERT OVERWRITE to replace it", w.Named)
+		}
+		return false, err
+	}
+	return false, nil
+}
+
+// writeNothing leaves an empty object if one was named, and else none, whatever the engine has made of no rows.
+func (w *writer) writeNothing(ctx context.Context, out *Output) error {
+	if out.IfEmpty != nil {
+		return out.IfEmpty
+	}
+	paths := out.paths
+	if out.paths = nil; out.only == "" {
+		return w.store.Delete(ctx, paths)
+	}
+	file, err := out.create(ctx, nil)
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// existing returns the data objects of others in the partitions that match.
+func (w *writer) existing(ctx context.Context, out *Output, matches func(folder string) bool) (paths []string, err error) {
+	// Another writer may have spelt a partition's value in another way, so the whole table is listed.
+	objects, err := w.store.List(ctx, out.Table.Root().Path)
+	for _, o := range objects {
+		if folder, ok := folderOf(out.Table, o.Path); ok && !w.owns(o.Path) && matches(folder) {
+			paths = append(paths, o.Path)
+		}
+	}
+	return paths, err
+}
+
+// folderOf returns the identity of the partition that an object is data of.
+func folderOf(t *table.Table, path string) (string, bool) {
+	path = strings.TrimPrefix(path, t.Root().Path)
+	values, err := t.PartitionOf(path)
+	return t.Folder(values), err == nil && table.IsData(path)
+}

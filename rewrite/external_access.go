@@ -1,0 +1,99 @@
+package rewrite
+
+import (
+	"fmt"
+	"strings"
+
+	"sluice/credentials"
+	"sluice/external/table"
+)
+
+// keysFor picks the keys for a URL: the session's own, else those of a grant.
+func (r *Request) keysFor(url string, access credentials.Access) (credentials.Use, error) {
+	switch keys := r.External.Keys; {
+	case keys == nil:
+		return r.Grants.ForURL(r.User, url, access)
+	case keys.Missing != "":
+		return credentials.Use{}, Refusef(Invalid, "this session has half a key: set %s too, or clear the other half", keys.Missing)
+	default:
+		return r.Grants.ForOwnKeys(r.User, url, keys.Endpoint, access)
+	}
+}
+
+// openURL returns the keys for a location that a statement names by itself, and the location.
+func (r *Request) openURL(url string, access credentials.Access) (credentials.Use, credentials.Place, error) {
+	use, err := r.keysFor(url, access)
+	if err != nil {
+		return use, credentials.Place{}, err
+	}
+	place, err := r.Grants.PlaceOf(use)
+	if err == nil && (strings.ContainsAny(place.Path, "{}") || strings.Contains(place.Path, "::")) {
+		err = Refusef(Invalid, "the location %s holds { } or ::, which only s3() reads", place)
+	}
+	if err == nil {
+		err = r.shield(use)
+	}
+	return use, place, err
+}
+
+// mayOpen returns the keys with which the user can reach a table's data.
+func (r *Request) mayOpen(t *table.Table, access credentials.Access) (credentials.Use, error) {
+	if t.MaxCompute != nil {
+		return r.maxComputeUse(t)
+	}
+	place := t.Root()
+	switch {
+	case t.Shape() == table.Prefix:
+		place = t.Place
+	case t.Shape() == table.Object && access == credentials.Write: // its successor waits beside it
+		place.Path = place.Path[:strings.LastIndexByte(place.Path, '/')+1]
+	}
+	use, err := r.keysFor(place.URL(), access)
+	if _, refused := err.(*Refusal); err != nil && !refused { //nolint:errorlint // it is never wrapped
+		err = fmt.Errorf("%w (by way of the external table %s)", err, t)
+	}
+	return use, err
+}
+
+// openTable is mayOpen for a statement that does reach the data.
+func (r *Request) openTable(t *table.Table, access credentials.Access) (credentials.Use, error) {
+	use, err := r.mayOpen(t, access)
+	if err != nil || t.MaxCompute != nil {
+		return use, err
+	}
+	// An admin who has put a policy on this table has said what its readers may see.
+	if filtered, err := r.filters(t.Database, t.Name); filtered || err != nil {
+		return use, err
+	}
+	return use, r.shield(use)
+}
+
+// shield keeps a user from the objects of an external table on which they are filtered.
+func (r *Request) shield(use credentials.Use) error {
+	if use.Form != credentials.Objects && use.Form != credentials.OwnObjects || r.External.Everywhere == nil {
+		return nil
+	}
+	place, _ := r.Grants.PlaceOf(use) // a version of an object is at that object's place
+	if wild := strings.IndexAny(place.Path, "*?{:"); wild >= 0 {
+		place.Path = place.Path[:wild]
+	}
+	for _, t := range r.External.All() {
+		if t.MaxCompute == nil && t.Root().Overlaps(place) {
+			if filtered, err := r.filters(t.Database, t.Name); err != nil {
+				return err
+			} else if filtered {
+				return Refusef(Denied, "user %s may reach the objects at %s only through the external table %s, which has an access policy", r.User.Name, t.Root(), t)
+			}
+		}
+	}
+	return nil
+}
+
+// sees reports whether a table shows in the user's lists.
+func (r *Request) sees(t *table.Table) bool {
+	_, err := r.mayOpen(t, credentials.Read)
+	return err == nil || r.owns(t)
+}
+
+// owns reports whether the user may drop a table.
+func (r *Request) owns(t *table.Table) bool { return r.User.IsAdmin() || t.Creator == r.User.Name }
