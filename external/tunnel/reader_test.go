@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -141,7 +140,7 @@ func TestRefusals(t *testing.T) {
 
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a redirect was followed") }))
 	defer elsewhere.Close()
-	s.Set(mc.Options{Fault: mc.Redirect, Row: 50, Route: strings.TrimPrefix(elsewhere.URL, "http://")})
+	s.Set(mc.Options{Fault: mc.Redirect, Row: 50, RedirectTo: elsewhere.URL})
 	_, err = read(t.Context(), client, monday, columns)
 	require.ErrorContains(t, err, "307")
 

@@ -92,7 +92,7 @@ func (s *Server) download(w http.ResponseWriter, r *http.Request, d *session) {
 	case o.Fault == Expired:
 		refuse(w, r, http.StatusConflict, "StatusConflict", "The download has expired.")
 	case o.Fault == Redirect:
-		http.Redirect(w, r, "http://"+o.Route+r.RequestURI, http.StatusTemporaryRedirect)
+		http.Redirect(w, r, o.RedirectTo+r.RequestURI, http.StatusTemporaryRedirect)
 	default:
 		out := compress(w, cmp.Or(o.Encoding, r.Header.Get("Accept-Encoding"), "identity"))
 		if !d.send(out, start, count, columns, o) {

@@ -15,6 +15,7 @@ type Options struct {
 	// strikes only so often.
 	Fault      Fault
 	Row, Times int
+	RedirectTo string
 }
 
 // A Fault is a way for a download to go wrong.
@@ -35,7 +36,7 @@ const (
 	Unavailable       // 503
 	Throttled         // 429
 	Expired           // the session has ended
-	Redirect          // 307, to Route
+	Redirect          // 307, to RedirectTo
 )
 
 // Set replaces the options.
