@@ -15,21 +15,26 @@ import (
 )
 
 type commands struct {
-	Serve   serveCommand   `cmd:"" help:"Run the gateway. SIGTERM lets running statements finish."`
+	Serve   serveCommand   `cmd:"" help:"Run the gateway. SIGHUP reloads the file, and SIGTERM lets running statements finish."`
 	Init    initCommand    `cmd:"" help:"Create what is missing: a starter configuration file, and the catalog."`
 	Check   checkCommand   `cmd:"" help:"Validate the configuration, then try each account, secret and store."`
 	Explain explainCommand `cmd:"" help:"Print what Sluice would do with a statement. It changes nothing."`
 	Version versionCommand `cmd:"" help:"Print the version."`
+
+	Completion completionCommand `cmd:"" help:"Print the script that lets a shell complete these commands."`
+}
+
+func newParser() *kong.Kong {
+	return kong.Must(&commands{}, kong.Name("sluice"), kong.BindTo(context.Background(), (*context.Context)(nil)),
+		kong.Description("A SQL gateway in front of MySQL and ClickHouse."))
 }
 
 // Run runs the command that the arguments name, and returns the exit code.
 func Run(args []string) int {
-	parser := kong.Must(&commands{}, kong.Name("sluice"), kong.BindTo(context.Background(), (*context.Context)(nil)),
-		kong.Description("A SQL gateway in front of MySQL and ClickHouse."))
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
-	command, err := parser.Parse(args)
+	command, err := newParser().Parse(args)
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "sluice: %v; see sluice --help\n", err)
 		return 2

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -106,13 +107,16 @@ func (e explainCommand) Run(ctx context.Context) error {
 	})
 }
 
+// version is set by the linker, in a release.
+var version string
+
 type versionCommand struct{}
 
 func (versionCommand) Run() error {
-	version := "(devel)"
-	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
-		version = build.Main.Version
+	built := ""
+	if build, ok := debug.ReadBuildInfo(); ok {
+		built = build.Main.Version
 	}
-	fmt.Println("sluice", version, runtime.Version(), runtime.GOOS+"/"+runtime.GOARCH)
+	fmt.Println("sluice", cmp.Or(version, built, "(devel)"), runtime.Version(), runtime.GOOS+"/"+runtime.GOARCH)
 	return nil
 }

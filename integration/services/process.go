@@ -24,12 +24,13 @@ type Process struct {
 	LogFile string
 	cmd     *exec.Cmd
 	exited  chan struct{}
+	ready   func() error
 }
 
 // Start runs cmd in dir and returns once ready succeeds.
 func Start(cmd *exec.Cmd, dir string, ready func() error) (*Process, error) {
 	name := filepath.Base(cmd.Path)
-	p := &Process{LogFile: filepath.Join(dir, name+".log"), cmd: cmd, exited: make(chan struct{})}
+	p := &Process{LogFile: filepath.Join(dir, name+".log"), cmd: cmd, exited: make(chan struct{}), ready: ready}
 	log, err := os.OpenFile(p.LogFile, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
 	if err != nil {
 		return nil, err
@@ -59,6 +60,17 @@ func Start(cmd *exec.Cmd, dir string, ready func() error) (*Process, error) {
 	}
 	p.Stop()
 	return nil, fmt.Errorf("%s did not start: %w\n%s", name, err, p.logTail())
+}
+
+// StartAgain starts a process that has ended, with some more arguments.
+func (p *Process) StartAgain(more ...string) error {
+	cmd := exec.Command(p.cmd.Path, append(p.cmd.Args[1:], more...)...)
+	cmd.Env = p.cmd.Env
+	next, err := Start(cmd, p.cmd.Dir, p.ready)
+	if err == nil {
+		*p = *next
+	}
+	return err
 }
 
 // PID is the process's id.
