@@ -26,18 +26,11 @@ type Programs struct {
 // Install fetches the pinned servers into the cache, unless the environment
 // names a copy, and builds Sluice into dir. It reports slow steps to progress.
 func Install(dir string, progress func(step string)) (*Programs, error) {
-	cache, err := cacheDir()
+	cache, unlock, err := lockCache()
 	if err != nil {
 		return nil, err
 	}
-	lock, err := os.Create(filepath.Join(cache, "lock"))
-	if err != nil {
-		return nil, err
-	}
-	defer lock.Close()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
-		return nil, err
-	}
+	defer unlock()
 
 	p := &Programs{Sluice: filepath.Join(dir, "sluice"), ChServer: filepath.Join(dir, "chserver")}
 	conda := bundle{filepath.Join(cache, strings.ReplaceAll(strings.Join(condaPackages, "_"), "=", "-")),
@@ -71,6 +64,21 @@ func Install(dir string, progress func(step string)) (*Programs, error) {
 	build := exec.Command("go", "build", "-race=false", "-o", dir, "sluice/integration/chserver")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	return p, run(build)
+}
+
+// lockCache keeps other processes out of the cache until unlock.
+func lockCache() (cache string, unlock func(), err error) {
+	if cache, err = cacheDir(); err != nil {
+		return "", nil, err
+	}
+	lock, err := os.Create(filepath.Join(cache, "lock"))
+	if err != nil {
+		return "", nil, err
+	}
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return "", nil, errors.Join(err, lock.Close())
+	}
+	return cache, func() { _ = lock.Close() }, nil
 }
 
 func cacheDir() (string, error) {
