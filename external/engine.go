@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"sluice/external/rows"
+	"sluice/external/table"
 )
 
 // An Engine moves rows between a backend and the store, for one statement, in its client's session.
@@ -16,8 +17,8 @@ type Engine interface {
 	Columns(ctx context.Context, target Target) ([]rows.Column, error)
 	// Zone returns the session's time zone.
 	Zone(ctx context.Context) (*time.Location, error)
-	// Matching returns the places of the rows for which a condition holds. It may call their table alias.
-	Matching(ctx context.Context, columns []rows.Column, candidates []rows.Row, alias, condition string) ([]int, error)
+	// Matching returns the places of the values of a table's partition columns for which a condition holds. That calls the table alias.
+	Matching(ctx context.Context, of *table.Table, candidates []rows.Row, alias, condition string) ([]int, error)
 
 	// Export writes the rows of a query. If the output's table has no columns, it gives it those of the query.
 	Export(ctx context.Context, query string, out *Output) (warnings []string, err error)

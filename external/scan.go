@@ -14,6 +14,7 @@ import (
 
 	"sluice/external/format"
 	"sluice/external/rows"
+	"sluice/external/store"
 )
 
 // maxReported is how many bad rows a statement names.
@@ -54,6 +55,15 @@ func (s *Scan) Picked() []rows.Column {
 		columns[i] = s.Sources[0].Table.Columns[n]
 	}
 	return columns
+}
+
+// ReadOptions returns Options with Wanted.
+func (s *Scan) ReadOptions() format.ReadOptions {
+	options := s.Options
+	for i := range s.Sources[0].Table.Stored() {
+		options.Wanted = append(options.Wanted, slices.Contains(s.Pick, i))
+	}
+	return options
 }
 
 // Warnings reports the rows that were left out.
@@ -137,11 +147,7 @@ func (s *Scan) produce(ctx context.Context, fail func(error), job *Job, pipes ch
 			return nil
 		})
 	}
-	options := s.Options
-	options.Wanted = make([]bool, len(s.Sources[0].Table.Stored()))
-	for i := range options.Wanted {
-		options.Wanted[i] = slices.Contains(s.Pick, i)
-	}
+	options := s.ReadOptions()
 	for _, source := range s.Sources {
 		for _, partition := range source.Partitions {
 			parts, err := partition.Parts(ctx, job, options)
@@ -164,7 +170,7 @@ func (s *Scan) produce(ctx context.Context, fail func(error), job *Job, pipes ch
 func (s *Scan) read(ctx context.Context, t task, p pipe) error {
 	reader, err := t.Open(ctx)
 	if err != nil {
-		return err
+		return Unreadable(ctx, err)
 	}
 	defer reader.Close()
 	from, picked, room := s.Sources[0].Table.Columns, make(rows.Row, len(s.Pick)), make([][]byte, len(s.Pick))
@@ -179,7 +185,7 @@ func (s *Scan) read(ctx context.Context, t task, p pipe) error {
 			} else if errors.Is(err, io.EOF) {
 				return nil
 			} else if err != nil {
-				return err
+				return Unreadable(ctx, err)
 			}
 			for i, n := range s.Pick {
 				if n < len(row) {
@@ -198,6 +204,14 @@ func (s *Scan) read(ctx context.Context, t task, p pipe) error {
 			}
 		}
 	})
+}
+
+// Unreadable takes a reader's error for the data's fault, unless it is plainly not.
+func Unreadable(ctx context.Context, err error) error {
+	if _, failed := errors.AsType[*store.Error](err); err == nil || failed || ctx.Err() != nil {
+		return err
+	}
+	return DataError{err}
 }
 
 // refit returns a value as one of another column. It may use room.

@@ -20,6 +20,8 @@ type Source struct {
 	Partitions []Partition
 	// Use is that of the table's root, if it is in a store.
 	Use credentials.Use
+	// Store holds its files.
+	Store *store.Store
 	// Unordered lets the rows of several parts mingle.
 	Unordered bool
 	// Release is called, perhaps more than once, when no more will be read.
@@ -79,6 +81,7 @@ func (j *Journal) OpenTable(ctx context.Context, t *table.Table, use credentials
 // divide puts files into their partitions.
 func (source *Source) divide(files []File, s *store.Store) error {
 	t, index := source.Table, map[string]int{}
+	source.Store = s
 	for _, f := range files {
 		if f.Size == 0 { // no format has rows in that, and some tools mark folders so
 			continue
@@ -118,11 +121,15 @@ func (o *Output) Reread(objects []store.Object) (*Scan, error) {
 }
 
 func filePart(f File, t *table.Table, s *store.Store, job *Job, options format.ReadOptions) Part {
-	name := "s3://" + f.Name
-	return Part{name, func(ctx context.Context) (rows.Reader, error) {
-		return format.NewReader(format.Object{Name: name, Size: f.Size, Open: func(offset, length int64) (io.ReadCloser, error) {
-			return countedReader{s.Open(ctx, f.Object, offset, length), job}, nil
-		}}, t.Format, t.Stored(), options)
+	return Part{"s3://" + f.Name, func(ctx context.Context) (rows.Reader, error) {
+		return format.NewReader(f.In(ctx, s, job), t.Format, t.Stored(), options)
+	}}
+}
+
+// In returns the file as a reader of its format takes it. What is fetched counts in job.
+func (f File) In(ctx context.Context, s *store.Store, job *Job) format.Object {
+	return format.Object{Name: "s3://" + f.Name, Size: f.Size, Open: func(offset, length int64) (io.ReadCloser, error) {
+		return countedReader{s.Open(ctx, f.Object, offset, length), job}, nil
 	}}
 }
 

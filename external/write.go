@@ -23,6 +23,8 @@ type Write struct {
 	Overwrite, IfAbsent bool
 	// FileName, if set, is that of the one object to write.
 	FileName string
+	// Exact means that the table's place is one object, whatever its name looks like.
+	Exact bool
 	// IfEmpty, if set, is the error of a write that gets no rows.
 	IfEmpty error
 
@@ -99,11 +101,19 @@ func (o *Output) NewPath(dynamic rows.Row) (string, error) {
 	return name, nil
 }
 
+// Family returns what the objects have in common that one statement wrote for a table with that suffix. Any other is a family by itself.
+func Family(f File, suffix string) string {
+	if name, own := strings.CutSuffix(path.Base(f.Name), suffix); own {
+		return strings.TrimRight(name, "0123456789")
+	}
+	return f.Path
+}
+
 // named returns the path of the one object that the write is to make, if that is what it does.
 func (w *Write) named() string {
 	if w.FileName != "" {
 		return w.Table.Root().Path + w.Table.Folder(w.Static) + w.FileName
-	} else if w.Table.Shape() == table.Object {
+	} else if w.Exact || w.Table.Shape() == table.Object {
 		return w.Table.Place.Path
 	}
 	return ""
@@ -181,7 +191,7 @@ func (w *writer) prepare(ctx context.Context, out *Output, fill func(context.Con
 // checkTarget looks at what is there already, and reports whether the write is to be skipped.
 func (w *writer) checkTarget(ctx context.Context, out *Output) (skip bool, err error) {
 	t := out.Table
-	if root := t.Root().Path; t.Shape() == table.Folder && root != t.Place.Path && strings.Contains(t.Place.Path, "/") {
+	if root := t.Root().Path; !out.Exact && t.Shape() == table.Folder && root != t.Place.Path && strings.Contains(t.Place.Path, "/") {
 		if same, err := w.store.Find(ctx, t.Place.Path); err != nil || len(same) > 0 {
 			return false, cmp.Or(err, BadData("%s is one object; define the table on its folder, and write with OUTPUT_FILENAME", t.Place))
 		}

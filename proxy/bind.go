@@ -20,6 +20,8 @@ type binding struct {
 	sql, id string
 	// redactor is nil unless watched is set.
 	redactor *credentials.Redactor
+	// sensitive are the values that it strikes.
+	sensitive []string
 	// watched means that the reply must be read: to redact it, or to know when it ends.
 	watched  bool
 	releases []func()
@@ -35,23 +37,43 @@ func (b *binding) release() {
 	})
 }
 
-// bind carries out a plan up to the moment of sending it, under the client's query id if it gave one.
-func (s *session) bind(ctx context.Context, plan *rewrite.Plan, id string) (*binding, error) {
+// claim takes a query id, or a new one, for the user. secret means that the statement will hold keys.
+func (s *session) claim(id string, secret bool) (*binding, error) {
 	if id == "" {
 		id = uuid.NewString()
 	}
-	inline := s.InlineKeys && len(plan.Injections) > 0
-	if !s.owners.claim(id, ownership{user: s.user.Name, secret: inline, isBusy: s.isBusy}) {
+	if !s.owners.claim(id, ownership{user: s.user.Name, secret: secret, isBusy: s.isBusy}) {
 		return nil, rewrite.Refusef(rewrite.IDInUse, "another user is running a query with the id %s", id)
 	}
-	b := &binding{id: id, releases: []func(){func() { s.owners.release(id) }}}
-	if b.watched = len(plan.Injections)+len(plan.Reaches) > 0 || plan.Effects.Has(rewrite.ChangesDefinitions); !b.watched {
+	return &binding{id: id, releases: []func(){func() { s.owners.release(id) }}}, nil
+}
+
+// bind carries out a plan up to the moment of sending it, under the client's query id if it gave one.
+// It takes over what work has held for the plan.
+func (s *session) bind(ctx context.Context, plan *rewrite.Plan, id string) (*binding, error) {
+	held := s.transfers.held
+	s.transfers.held = nil
+	b, err := s.claim(id, s.InlineKeys && len(plan.Injections) > 0)
+	if held != nil && err != nil {
+		held.release()
+	} else if held != nil {
+		b.releases, b.sensitive = append(b.releases, held.release), held.sensitive
+	}
+	if err != nil {
+		return nil, err
+	}
+	if b.watched = held != nil || len(plan.Injections)+len(plan.Reaches) > 0 || plan.Effects.Has(rewrite.ChangesDefinitions); !b.watched {
 		b.sql = plan.SQL(nil)
 		return b, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, workTimeout)
 	defer cancel()
-	if err := s.bindKeys(ctx, plan, b); err != nil {
+	done, err := s.pendingBeginDefining(ctx, plan)
+	if err == nil {
+		b.releases = append(b.releases, done)
+		err = s.bindKeys(ctx, plan, b)
+	}
+	if err != nil {
 		b.release()
 		s.gateway.log.Warn("cannot supply keys", "user", s.user.Name, "backend", s.Name, "error", err)
 		return nil, err
@@ -60,6 +82,13 @@ func (s *session) bind(ctx context.Context, plan *rewrite.Plan, id string) (*bin
 }
 
 func (s *session) bindKeys(ctx context.Context, plan *rewrite.Plan, b *binding) error {
+	if plan.Effects.Has(rewrite.ChangesDefinitions) {
+		done, err := s.keeper.Define(ctx)
+		if err != nil {
+			return err
+		}
+		b.releases = append(b.releases, done)
+	}
 	uses, leave, err := s.keeper.Enter(ctx, plan.Reaches)
 	if err != nil {
 		return err
@@ -77,15 +106,11 @@ func (s *session) bindKeys(ctx context.Context, plan *rewrite.Plan, b *binding) 
 		}
 		uses = append(uses, in.Use)
 	}
-	var sensitive []string
 	for _, use := range uses {
-		secret, _ := s.secretOf(ctx, use.Credential) // a stored table can run while Vault cannot be read
-		sensitive = append(sensitive, secret.Sensitive()...)
+		secret, _ := s.secretFor(ctx, use) // a stored table can run while Vault cannot be read
+		b.sensitive = append(b.sensitive, secret.Sensitive()...)
 	}
-	b.sql, b.redactor = plan.SQL(fills), credentials.NewRedactor(sensitive)
-	if plan.Effects.Has(rewrite.ChangesDefinitions) {
-		b.releases = append(b.releases, s.keeper.Change())
-	}
+	b.sql, b.redactor = plan.SQL(fills), credentials.NewRedactor(b.sensitive)
 	if plan.Effects.Has(rewrite.Detaches) {
 		return s.keeper.Detaching(ctx, plan.Reaches)
 	}
@@ -99,6 +124,8 @@ func (s *session) fill(ctx context.Context, in rewrite.Injection, b *binding) (s
 	switch {
 	case in.Stored:
 		loan, err = s.keeper.Keep(ctx, in.Use)
+	case !s.InlineKeys && in.Use.Form == credentials.OwnObjects:
+		loan, err = s.keeper.LendKeys(ctx, in.Use, s.keys().secret(), in.Options)
 	case !s.InlineKeys:
 		loan, err = s.keeper.Lend(ctx, in.Use, in.Options)
 	}
@@ -108,7 +135,7 @@ func (s *session) fill(ctx context.Context, in rewrite.Injection, b *binding) (s
 	if err != nil || !s.InlineKeys {
 		return loan.Name, err
 	}
-	secret, err := s.secretOf(ctx, in.Use.Credential)
+	secret, err := s.secretFor(ctx, in.Use)
 	if err != nil {
 		return "", err
 	}

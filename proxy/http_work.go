@@ -1,18 +1,35 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
+	"errors"
 	"math"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
 
+	"sluice/external"
 	"sluice/protocol/chhttp"
+	"sluice/protocol/clickhouse"
 	"sluice/rewrite"
 )
 
 // workFor does Sluice's own part of a request, for as long as the client stays.
 func (e *exchange) workFor(ctx context.Context, plan *rewrite.Plan) (o outcome, whole bool, err error) {
-	ctx, stop := watch(ctx, e.client.Conn, nil)
+	watched, stop := watch(ctx, e.client.Conn, nil)
 	defer stop()
-	e.done, whole, err = e.work(ctx, plan, nil)
+	e.done, whole, err = e.work(watched, plan, &httpLink{exchange: e, plan: plan})
+	// The backend hangs up on a connection that idles, and the client's would go with it.
+	if time.Since(e.started) > time.Second {
+		if fresh, lost := e.backend.DialHTTP(ctx, []string{e.server.Address}); lost == nil {
+			e.server.Close()
+			e.server, e.started = fresh, time.Now()
+		}
+	}
 	return e.done, whole, err
 }
 
@@ -28,4 +45,141 @@ func (e *exchange) finish(refusal error) error {
 		return err
 	}
 	return errLast
+}
+
+// An httpLink runs each statement as a request of its own, in the client's session or else in one made for the occasion.
+type httpLink struct {
+	*exchange
+	plan   *rewrite.Plan
+	params url.Values
+	// borrowed means that the session is the client's.
+	borrowed bool
+}
+
+// replyParams are those that shape a reply, or frame a body, and so are not for Sluice's own statements.
+var replyParams = []string{"query", "compress", "decompress", "enable_http_compression", "default_format", "buffer_size", "wait_end_of_query",
+	"send_progress_in_http_headers", "http_headers_progress_interval_ms", "close_session", "session_check"}
+
+func (l *httpLink) engine(t *transfer) (external.Engine, error) {
+	r := l.request
+	l.params = url.Values{}
+	for _, p := range r.Params {
+		if !slices.Contains(replyParams, p.Name) {
+			l.params.Add(p.Name, p.Value)
+		}
+	}
+	if database := r.Header.Get("X-ClickHouse-Database"); database != "" {
+		l.params.Set("database", database)
+	}
+	if l.borrowed = l.params.Get("session_id") != ""; !l.borrowed {
+		l.params.Set("session_id", "sluice-"+rand.Text())
+	}
+	// The backend may still count an id as in use when it has answered, so a statement that follows Sluice's keeps its own.
+	var id string
+	if l.plan.Kind == rewrite.Act {
+		id = cmp.Or(r.Params.Take("query_id"), r.Header.Get("X-ClickHouse-Query-Id"))
+	}
+	engine, err := t.clickHouseEngine(l, &id)
+	if l.params.Set("query_id", id); l.plan.Kind == rewrite.Act {
+		r.Params.Set("query_id", id)
+	}
+	return engine, err
+}
+
+// Run implements onclickhouse.Link.
+func (l *httpLink) Run(ctx context.Context, sql string, data *clickhouse.Strings, progress func(clickhouse.Progress)) (result [][]string, err error) {
+	for waited := time.Duration(0); ; waited += time.Millisecond {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		result, err = l.runOnce(ctx, sql, data, progress)
+		// The last statement may not have let go of the session or the id yet. This one has not started.
+		if _, early := clickhouse.ExceptionOf(err, sessionLocked, idInUse); !early || waited > 40*time.Millisecond {
+			return result, err
+		}
+		time.Sleep(waited)
+	}
+}
+
+// ClickHouse's codes for those two.
+const (
+	idInUse       = 216
+	sessionLocked = 373
+)
+
+func (l *httpLink) runOnce(ctx context.Context, sql string, data *clickhouse.Strings, progress func(clickhouse.Progress)) ([][]string, error) {
+	server, err := l.backend.DialHTTP(ctx, []string{l.address})
+	if err != nil {
+		return nil, err
+	}
+	defer server.Close()
+	// Closing would not stop an INSERT, and its reply is the proof that it has stopped.
+	ended := make(chan struct{})
+	defer close(ended)
+	defer context.AfterFunc(ctx, func() {
+		for range 60 {
+			l.kill(ctx, l.params.Get("query_id"))
+			select {
+			case <-ended:
+				return
+			case <-time.After(500 * time.Millisecond):
+			}
+		}
+		server.Close()
+	})()
+	result, err := server.Run(chhttp.Statement{SQL: sql, Data: data, Params: l.params, User: l.account.Username, Password: l.account.Password}, progress)
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	return result, err
+}
+
+// CountsWrites implements onclickhouse.Link.
+func (*httpLink) CountsWrites() bool { return true }
+
+func (*httpLink) report(uint64, uint64) {}
+
+// later has the statement run in the session that holds its temporary tables, and keeps other requests out of that until they are gone.
+func (l *httpLink) later(t *transfer, drop func(context.Context) error) {
+	id := l.params.Get("session_id")
+	l.request.Params.Set("session_id", id)
+	l.params.Set("query_id", "")
+	if !l.borrowed { // no one else knows it
+		l.request.Params.Set("close_session", "1")
+		return
+	}
+	reopen := t.gateway.transfers.http.shut(l.Name+"/"+id, sessionTimeout(l.params.Get("session_timeout")))
+	tidy := func() {
+		go func() {
+			ctx, cancel := context.WithTimeout(context.Background(), workTimeout)
+			defer cancel()
+			err := drop(ctx)
+			for _, locked := clickhouse.ExceptionOf(err, sessionLocked); locked; _, locked = clickhouse.ExceptionOf(err, sessionLocked) {
+				err = drop(ctx)
+			}
+			reopen(err)
+		}()
+	}
+	if t.transfers.held == t {
+		t.releases = append(t.releases, tidy)
+	} else {
+		tidy()
+	}
+}
+
+func (l *httpLink) keep(keys sessionKeys) error {
+	if !l.borrowed {
+		return rewrite.Refusef(rewrite.Invalid, "over HTTP each request is a session of its own; send a session_id with this one and those that follow")
+	}
+	l.gateway.transfers.http.keep(l.Name+"/"+l.params.Get("session_id"), keys, sessionTimeout(l.params.Get("session_timeout")))
+	return nil
+}
+
+// sessionTimeout reads ClickHouse's parameter, with its default and its default limit.
+func sessionTimeout(text string) time.Duration {
+	seconds, err := strconv.Atoi(strings.TrimSpace(text))
+	if errors.Is(err, strconv.ErrSyntax) {
+		seconds = 60
+	}
+	return time.Duration(min(seconds, 3600)) * time.Second
 }

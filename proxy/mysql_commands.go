@@ -18,9 +18,14 @@ import (
 
 // commandState is what a session keeps between commands.
 type commandState struct {
-	// preparedChange means that a prepared statement may change the session's state.
-	preparedChange bool
-	request        rewrite.Request
+	request rewrite.Request
+	// statements are the prepared ones, by the client's ids, and last is the newest unless that failed.
+	prepared map[uint32]*prepared
+	last     *prepared
+	// epoch counts the commands that may have changed what a text means.
+	epoch uint64
+	// diagnostics, unless nil, stand in for the backend's, which Sluice's own statements have replaced.
+	diagnostics [][]string
 }
 
 // run serves commands until either side ends.
@@ -35,7 +40,9 @@ func (m *mysqlSession) run(ctx context.Context, c *client) error {
 			return err
 		}
 		c.busy()
-		if err := m.command(ctx); err != nil {
+		m.client.SetStallLimit(m.gateway.config.Limits.StallTime)
+		err := m.command(ctx)
+		if m.client.SetStallLimit(0); err != nil {
 			return unlessLogged(err)
 		}
 	}
@@ -51,27 +58,46 @@ func (m *mysqlSession) command(ctx context.Context) error {
 		head = []byte{gomysql.COM_SLEEP}
 	}
 	command, argument := head[0], head[1:]
-	switch {
-	case command == gomysql.COM_QUERY, command == gomysql.COM_STMT_PREPARE:
-		return m.query(ctx, command)
-	case command == gomysql.COM_QUIT:
-		m.server.Quit()
-		return io.EOF
-	case command == gomysql.COM_CHANGE_USER:
-		return m.changeUser(ctx)
-	case command == gomysql.COM_PROCESS_KILL && len(argument) == 4:
-		kill := fmt.Sprint("KILL ", binary.LittleEndian.Uint32(argument))
+	instead := func(statement string) error {
 		if err := m.client.SkipPacket(); err != nil {
 			return err
 		}
-		return m.statements(ctx, gomysql.COM_QUERY, kill)
-	case command == gomysql.COM_SET_OPTION && len(argument) > 0 && argument[0] <= 1:
-		// The backend is asked to turn batches off, whichever the client wants, and its answer serves both.
-		m.batches, argument[0] = argument[0] == 0, 1
-	case command == gomysql.COM_RESET_CONNECTION:
+		return m.statements(ctx, statement)
+	}
+	switch command {
+	case gomysql.COM_QUERY:
+		return m.query(ctx)
+	case gomysql.COM_STMT_PREPARE:
+		return m.prepare(ctx)
+	case gomysql.COM_STMT_EXECUTE, mysql.ComStmtBulkExecute:
+		return m.execute(ctx, command, m.statementOf(head))
+	case gomysql.COM_STMT_SEND_LONG_DATA, gomysql.COM_STMT_FETCH, gomysql.COM_STMT_RESET, gomysql.COM_STMT_CLOSE:
+		return m.tend(ctx, command, m.statementOf(head))
+	case gomysql.COM_QUIT:
+		m.server.Quit()
+		return io.EOF
+	case gomysql.COM_CHANGE_USER:
+		m.client.SetStallLimit(0)
+		return m.changeUser(ctx)
+	case gomysql.COM_PROCESS_INFO:
+		return instead("SHOW PROCESSLIST")
+	case gomysql.COM_PROCESS_KILL:
+		if len(argument) == 4 {
+			return instead(fmt.Sprint("KILL ", binary.LittleEndian.Uint32(argument)))
+		}
+	case gomysql.COM_SET_OPTION:
+		if len(argument) > 0 && argument[0] <= 1 {
+			// The backend is asked to turn batches off, whichever the client wants, and its answer serves both.
+			m.batches, argument[0] = argument[0] == 0, 1
+		}
+	case gomysql.COM_RESET_CONNECTION:
+		m.commandState = commandState{}
 		m.resetRole()
+		m.resetKeys()
 		m.forget()
-	case command == gomysql.COM_INIT_DB, m.preparedChange && command != gomysql.COM_PING:
+	case gomysql.COM_INIT_DB:
+		m.pinDatabase(ctx)
+		m.epoch++
 		m.forget()
 	}
 	if mysql.Shapes[command] == mysql.Unsupported {
@@ -80,18 +106,28 @@ func (m *mysqlSession) command(ctx context.Context) error {
 		}
 		return m.client.WriteError(mysql.NewError(gomysql.ER_UNKNOWN_COM_ERROR, fmt.Sprintf(prefix+"command %d is not supported", command)))
 	}
-	return m.relay(command)
+	_, err = m.relay(command)
+	return err
 }
 
 // relay streams a command of any size to the backend, and its reply back.
-func (m *mysqlSession) relay(command byte) error {
+func (m *mysqlSession) relay(command byte) (mysql.Summary, error) {
+	m.client.SetStallLimit(0)
 	if lost, err := m.client.RelayCommand(m.server.Conn); err != nil {
-		return err
+		return mysql.Summary{}, err
 	} else if lost != nil {
-		return m.relayLastWords(lost)
+		return mysql.Summary{}, m.relayLastWords(lost)
 	}
-	_, err := m.server.RelayReply(m.client, mysql.Shapes[command], mysql.Ending{})
-	return err
+	return m.server.RelayReply(m.client, mysql.Shapes[command], mysql.Ending{})
+}
+
+// send is relay for a command that Sluice has written.
+func (m *mysqlSession) send(command byte, argument string, ending mysql.Ending) (mysql.Summary, error) {
+	m.client.SetStallLimit(0)
+	if err := m.server.WriteCommand(command, argument); err != nil {
+		return mysql.Summary{}, m.relayLastWords(err)
+	}
+	return m.server.RelayReply(m.client, mysql.Shapes[command], ending)
 }
 
 // relayLastWords passes on the error with which the backend cut a command
@@ -103,89 +139,106 @@ func (m *mysqlSession) relayLastWords(err error) error {
 	return err
 }
 
-// query serves COM_QUERY and COM_STMT_PREPARE. A statement that needs no change
-// goes from the client's buffer to the backend, and past its first frame is streamed.
-func (m *mysqlSession) query(ctx context.Context, command byte) error {
+// outcomeOf returns why a reply was no success, or nil.
+func outcomeOf(reply mysql.Summary, err error) error {
+	if err == nil && reply.Failure != 0 {
+		return &mysql.Error{Code: reply.Failure}
+	}
+	return err
+}
+
+// query serves COM_QUERY. A statement that needs no change goes from the
+// client's buffer to the backend, and past its first frame is streamed.
+func (m *mysqlSession) query(ctx context.Context) error {
 	limit := int(m.gateway.config.Limits.StatementSize)
 	frame, length, err := m.client.PeekFrame(limit)
 	if err != nil {
 		return err
 	}
 	// The text is only borrowed, and nothing of this plan is kept.
-	text := unsafe.String(unsafe.SliceData(frame[1:]), len(frame)-1)
-	plan, refusal := m.admitText(ctx, command, text, length == mysql.MaxFrame || length > limit)
-	switch {
-	case refusal != nil:
-		if err := m.client.SkipPacket(); err != nil {
-			return err
-		}
-		return m.refuse(command, refusal)
-	case plan.Kind == rewrite.Forward && plan.Rest == "" && plan.Unchanged() && !plan.Works():
-		return m.relay(command)
+	text, partial := unsafe.String(unsafe.SliceData(frame[1:]), len(frame)-1), length == mysql.MaxFrame || length > limit
+	if m.diagnostics != nil && rewrite.AsksDiagnostics(text, m.mode) {
+		return m.queryWhole(ctx)
 	}
-	packet, err := m.client.ReadPacket(limit)
-	if errors.Is(err, mysql.ErrTooLarge) {
-		if err := m.client.SkipRest(); err != nil {
-			return err
-		}
-		return m.refuse(command, errTooLarge)
-	} else if err != nil {
-		return err
+	m.diagnostics = nil
+	plan, refusal := m.admitText(ctx, rewrite.Request{Text: text, Partial: partial, Batch: m.batches})
+	if refusal == nil && (plan.Kind != rewrite.Forward || plan.Rest != "" || plan.Works() || pendingDefines(&plan) || partial && !plan.Unchanged()) {
+		return m.queryWhole(ctx)
 	}
-	return m.statements(ctx, command, string(packet[1:]))
+	var trace trace
+	if refusal == nil {
+		trace, refusal = m.begin(text, &plan)
+	}
+	var reply mysql.Summary
+	if refusal == nil && plan.Unchanged() {
+		reply, err = m.relay(gomysql.COM_QUERY)
+	} else if err = m.client.SkipPacket(); refusal != nil {
+		return firstOf(err, func() error { return m.refuse(refusal) })
+	} else if err == nil { // the packet was all in the buffer, so skipping it has left the text in place
+		reply, err = m.send(gomysql.COM_QUERY, plan.SQL(nil), mysql.Ending{})
+	}
+	trace.end(reply.Rows, outcomeOf(reply, err))
+	return err
 }
 
-func (m *mysqlSession) admitText(ctx context.Context, command byte, text string, partial bool) (rewrite.Plan, error) {
-	m.request = rewrite.Request{Text: text, Partial: partial, Batch: m.batches && command == gomysql.COM_QUERY}
+func firstOf(err error, then func() error) error {
+	if err != nil {
+		return err
+	}
+	return then()
+}
+
+// readText takes the client's command, which holds a statement. If it is too long, the client has been told so.
+func (m *mysqlSession) readText() (text string, ok bool, err error) {
+	packet, err := m.client.ReadPacket(int(m.gateway.config.Limits.StatementSize))
+	if errors.Is(err, mysql.ErrTooLarge) {
+		return "", false, firstOf(m.client.SkipRest(), func() error { return m.refuse(errTooLarge) })
+	} else if err != nil {
+		return "", false, err
+	}
+	return string(packet[1:]), true, nil
+}
+
+func (m *mysqlSession) queryWhole(ctx context.Context) error {
+	text, ok, err := m.readText()
+	if !ok {
+		return err
+	}
+	return m.statements(ctx, text)
+}
+
+func (m *mysqlSession) admitText(ctx context.Context, r rewrite.Request) (rewrite.Plan, error) {
+	m.request = r
 	plan, err := m.admit(ctx, &m.request)
-	m.request.Text = ""
-	m.preparedChange = m.preparedChange || command == gomysql.COM_STMT_PREPARE && plan.Effects.Has(rewrite.ChangesSession)
+	if m.request.Text = ""; err == nil && plan.Effects.Has(rewrite.ChangesSession) && !r.Prepared {
+		if lexer := sqltext.NewLexer(plan.Statement, m.mode); lexer.Accept("USE") {
+			m.pinDatabase(ctx)
+			m.forget()
+		}
+		m.epoch++
+	}
 	return plan, err
 }
 
 // statements runs a batch one statement at a time, since each can change how the next is read.
-func (m *mysqlSession) statements(ctx context.Context, command byte, text string) error {
+func (m *mysqlSession) statements(ctx context.Context, text string) error {
 	for {
-		plan, err := m.admitText(ctx, command, text, false)
+		plan, err := m.admitText(ctx, rewrite.Request{Text: text, Batch: m.batches})
 		if err != nil {
-			return m.refuse(command, err)
+			return m.refuse(err)
 		}
-		if plan.Works() {
-			o, whole, err := m.work(ctx, &plan, nil)
-			if err != nil {
-				return m.refuse(command, err)
-			}
-			if whole {
-				ok := mysql.OK{Rows: o.rows, Status: gomysql.SERVER_STATUS_AUTOCOMMIT, Info: o.info}
-				if text = plan.Rest; text != "" {
-					ok.Status |= gomysql.SERVER_MORE_RESULTS_EXISTS
-				}
-				if err := m.client.WriteOK(ok); err != nil || text == "" {
-					return err
-				}
-				continue
-			}
-		}
-		if err := m.server.WriteCommand(command, plan.SQL(nil)); err != nil {
-			return m.relayLastWords(err)
-		}
-		reply, err := m.server.RelayReply(m.client, mysql.Shapes[command], mysql.Ending{More: plan.Rest != ""})
-		if text = plan.Rest; err != nil || reply.Failure != 0 || text == "" {
+		failed, err := m.statement(ctx, text[:len(text)-len(plan.Rest)], &plan, func(sql string, ending mysql.Ending) (mysql.Summary, error) {
+			return m.send(gomysql.COM_QUERY, sql, ending)
+		})
+		if text = plan.Rest; err != nil || failed || text == "" {
 			return err
 		}
 	}
 }
 
-func (m *mysqlSession) refuse(command byte, reason error) error {
-	if command == gomysql.COM_STMT_PREPARE && m.mode.Dialect == sqltext.MariaDB {
-		// MariaDB's clients may already have sent "execute the last one prepared".
-		// A failed prepare keeps that from meaning an earlier statement.
-		if err := m.server.WriteCommand(command, "refused"); err != nil {
-			return err
-		}
-		if err := m.server.SkipPacket(); err != nil {
-			return err
-		}
-	}
-	return m.client.WriteError(mysqlError(reason))
+// refuse answers with an error of Sluice's.
+func (m *mysqlSession) refuse(reason error) error {
+	refusal := mysqlError(reason)
+	m.diagnostics = [][]string{{"Error", fmt.Sprint(refusal.Code), refusal.Message}}
+	return m.client.WriteError(refusal)
 }

@@ -17,6 +17,7 @@ var errCancelled = rewrite.Refusef(rewrite.Cancelled, "the statement was cancell
 func watch(ctx context.Context, client *wire.Conn, cancels func(next byte) bool) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	done := make(chan struct{})
+	client.SetStallLimit(0)
 	client.SetReadDeadline(time.Time{})
 	go func() {
 		defer close(done)

@@ -1,11 +1,17 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"errors"
+	"io"
+	"time"
 
-	"sluice/backend"
+	"sluice/credentials"
+	"sluice/external"
+	"sluice/external/pushdown"
 	"sluice/protocol/clickhouse"
+	"sluice/protocol/mysql"
 	"sluice/rewrite"
 )
 
@@ -19,25 +25,134 @@ type outcome struct {
 	answer string
 }
 
-// A link is the way to run statements in a client's session on the backend.
-type link interface{}
-
-// newNativeLink returns the link of an idle connection. Its statements get the settings and parameters of q.
-func newNativeLink(_ *backend.NativeConn, _ *clickhouse.Query) link { return nil }
+// A link is a route's way to its client's session on the backend, while Sluice works for one statement.
+type link interface {
+	// engine returns what moves the rows. It holds what it needs in t.
+	engine(t *transfer) (external.Engine, error)
+	// report tells the client how far a job has come.
+	report(rows, bytes uint64)
+	// later has drop called once the statement's reply has ended, and before the session's next statement.
+	later(t *transfer, drop func(context.Context) error)
+	// keep makes keys last beyond the statement, where the session by itself would not.
+	keep(keys sessionKeys) error
+}
 
 // work does Sluice's own part of a plan for which Works holds, until ctx ends.
 // Unless the outcome is the whole reply, it leaves in plan a statement to bind and send.
-func (s *session) work(ctx context.Context, plan *rewrite.Plan, _ link) (o outcome, whole bool, err error) {
+func (s *session) work(ctx context.Context, plan *rewrite.Plan, l link) (o outcome, whole bool, err error) {
+	ctx, done := s.interruptible(ctx)
+	defer done()
 	switch action := plan.Action.(type) {
 	case *rewrite.PolicyAction:
 		o, err = s.actOnPolicies(ctx, action)
 	case *rewrite.SessionAction:
 		o, err = s.actOnSessions(ctx, action)
 	default:
-		err = fmt.Errorf("no way to carry out %T", action)
+		o, err = s.transfer(ctx, plan, l, false)
 	}
-	if err == nil && o.answer != "" {
-		plan.Answer(o.answer)
+	if whole = plan.Kind == rewrite.Act && o.answer == ""; err == nil && o.answer != "" {
+		plan.Answer(o.answer + plan.External.Format)
 	}
-	return o, o.answer == "", err
+	return o, whole, err
+}
+
+// transfer carries out a plan that is about external data. A rehearsal stages tables without rows.
+func (s *session) transfer(ctx context.Context, plan *rewrite.Plan, l link, rehearsal bool) (o outcome, err error) {
+	t := &transfer{session: s, link: l, plan: plan, journal: s.gateway.journal(), rehearsal: rehearsal}
+	if t.engine, err = l.engine(t); err != nil {
+		t.release()
+		return o, err
+	}
+	if plan.Kind == rewrite.Act {
+		o, err = t.act(ctx)
+	} else {
+		err = t.fillReads(ctx, plan)
+	}
+	if err = t.explain(ctx, err); t.job != nil {
+		t.endJob(ctx, err)
+	}
+	if err == nil && plan.Kind != rewrite.Act {
+		if s.transfers.held = t; t.engine.Staged() {
+			l.later(t, t.engine.Close)
+		}
+		return o, nil
+	}
+	t.release()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), workTimeout)
+	defer cancel()
+	if t.engine.Close(ctx) != nil {
+		l.later(t, t.engine.Close)
+	}
+	return o, err
+}
+
+// explain turns a transfer's error into one for its client, without any part of a key.
+func (t *transfer) explain(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	redact := func(text string) string {
+		bytes := []byte(text)
+		credentials.NewRedactor(t.sensitive).Redact(bytes)
+		return string(bytes)
+	}
+	if refusal, ok := errors.AsType[*rewrite.Refusal](err); ok {
+		return rewrite.Refusef(refusal.Cause, "%s", redact(refusal.Message))
+	} else if own, ok := errors.AsType[*mysql.Error](err); ok {
+		return own
+	} else if x, ok := errors.AsType[*clickhouse.Exception](err); ok {
+		if message, ours := pushdown.Explain(x.Message); ours {
+			return rewrite.Refusef(rewrite.BadData, "%s", redact(message))
+		}
+		return &clickhouse.Exception{Code: x.Code, Message: redact(x.Message)}
+	}
+	// As a refusal it cannot be mistaken for the client's own connection ending.
+	cause := rewrite.Unavailable
+	if _, bad := errors.AsType[external.DataError](err); bad {
+		cause = rewrite.BadData
+	} else if errors.Is(err, context.Cause(ctx)) {
+		cause = rewrite.Cancelled
+	} else if errors.Is(err, io.ErrUnexpectedEOF) && t.job != nil {
+		err = errors.New("a connection to the backend or the store was lost: " + err.Error())
+	}
+	return rewrite.Refusef(cause, "%s", redact(err.Error()))
+}
+
+// progressInterval is how often a client hears of a running job.
+const progressInterval = 100 * time.Millisecond
+
+// startJob enters the statement in the history, unless it is there already.
+func (t *transfer) startJob(ctx context.Context) (err error) {
+	if t.job != nil {
+		return nil
+	}
+	running := &t.gateway.transfers.running
+	if running.Add(1) > int64(t.gateway.config.Limits.Transfers) {
+		err = rewrite.Refusef(rewrite.Busy, "too many transfers are running; see limits.transfers")
+	} else {
+		t.job, err = t.journal.StartJob(ctx, t.Name, t.user.Name, cmp.Or(t.plan.External.Text, "a read of the session's keys"))
+	}
+	if err != nil {
+		running.Add(-1)
+		return err
+	}
+	stop, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for last := false; !last; {
+			select {
+			case <-stop:
+				last = true
+			case <-time.After(progressInterval):
+			}
+			t.link.report(uint64(t.job.Rows.Load()), uint64(t.job.Bytes.Load()))
+		}
+	}()
+	t.endJob = func(ctx context.Context, failure error) {
+		close(stop)
+		<-stopped
+		t.job.End(ctx, failure)
+		running.Add(-1)
+	}
+	return nil
 }

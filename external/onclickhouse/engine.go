@@ -15,6 +15,7 @@ import (
 	"sluice/external"
 	"sluice/external/pushdown"
 	"sluice/external/rows"
+	"sluice/external/table"
 	"sluice/protocol/clickhouse"
 	"sluice/sqltext"
 )
@@ -118,8 +119,8 @@ func fromText(columns []rows.Column) (names []string, structure, expressions str
 }
 
 // Matching implements external.Engine. It needs no right beyond reading.
-func (e *Engine) Matching(ctx context.Context, columns []rows.Column, candidates []rows.Row, alias, condition string) (places []int, err error) {
-	_, structure, expressions := fromText(columns)
+func (e *Engine) Matching(ctx context.Context, of *table.Table, candidates []rows.Row, alias, condition string) (places []int, err error) {
+	_, structure, expressions := fromText(of.Keys())
 	done := 0
 	for chunk := range slices.Chunk(candidates, 1000) { // which stays below max_query_size
 		var tuples strings.Builder

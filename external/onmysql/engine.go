@@ -13,6 +13,7 @@ import (
 
 	"sluice/external"
 	"sluice/external/rows"
+	"sluice/external/table"
 	"sluice/protocol/mysql"
 	"sluice/sqltext"
 )
@@ -29,8 +30,6 @@ type Engine struct {
 	// Kill ends the connection's running statement, by way of another connection.
 	Kill    func(context.Context) error
 	RowSize int
-	// Database holds the temporary tables.
-	Database string
 
 	temporary []string
 	zone      *time.Location
@@ -123,9 +122,9 @@ func (e *Engine) Columns(ctx context.Context, target external.Target) ([]rows.Co
 }
 
 // Matching implements external.Engine. The rows go into a table like the one that the query will see, so that they compare alike.
-func (e *Engine) Matching(ctx context.Context, columns []rows.Column, candidates []rows.Row, alias, condition string) ([]int, error) {
+func (e *Engine) Matching(ctx context.Context, of *table.Table, candidates []rows.Row, alias, condition string) ([]int, error) {
 	place := rows.Column{Name: external.TemporaryName(), Type: rows.Type{Kind: rows.Int, Bits: 32}}
-	name, err := e.stage(ctx, append(slices.Clone(columns), place), func(visit func(rows.Row) error) (err error) {
+	name, err := e.stage(ctx, of.Database, append(slices.Clone(of.Keys()), place), func(visit func(rows.Row) error) (err error) {
 		for i := 0; i < len(candidates) && err == nil; i++ {
 			err = visit(append(slices.Clone(candidates[i]), strconv.AppendInt(nil, int64(i), 10)))
 		}
@@ -147,16 +146,16 @@ func (*Engine) Direct(context.Context, *external.Scan) (string, bool, error) { r
 
 // Stage implements external.Engine.
 func (e *Engine) Stage(ctx context.Context, job *external.Job, scan *external.Scan) (string, error) {
-	return e.stage(ctx, scan.Columns(), func(visit func(rows.Row) error) error { return scan.Each(ctx, job, visit) })
+	return e.stage(ctx, scan.Sources[0].Table.Database, scan.Columns(), func(visit func(rows.Row) error) error { return scan.Each(ctx, job, visit) })
 }
 
-func (e *Engine) stage(ctx context.Context, columns []rows.Column, each producer) (string, error) {
+func (e *Engine) stage(ctx context.Context, database string, columns []rows.Column, each producer) (string, error) {
 	if err := e.learnZone(ctx, columns, rows.Timestamp); err != nil {
 		return "", err
 	}
 	// Text compares as it would in a table of that database, if that can hold all of it.
 	collation, err := e.Query(ctx, "SELECT DEFAULT_COLLATION_NAME FROM information_schema.SCHEMATA WHERE DEFAULT_CHARACTER_SET_NAME = 'utf8mb4' AND "+
-		"CAST(SCHEMA_NAME AS BINARY) = CAST("+dialect.Quote(e.Database)+" AS BINARY)")
+		"CAST(SCHEMA_NAME AS BINARY) = CAST("+dialect.Quote(database)+" AS BINARY)")
 	if err != nil {
 		return "", err
 	}
@@ -168,9 +167,9 @@ func (e *Engine) stage(ctx context.Context, columns []rows.Column, each producer
 	for i, c := range columns {
 		definitions[i] = dialect.QuoteName(c.Name) + " " + c.Type.MySQL()
 	}
-	name := tableName(external.Target{Database: e.Database, Name: external.TemporaryName()})
+	name := tableName(external.Target{Database: database, Name: external.TemporaryName()})
 	if _, err := e.Conn.Exec(fmt.Sprintf("CREATE TEMPORARY TABLE %s (%s) %s", name, strings.Join(definitions, ", "), options)); err != nil {
-		return "", fmt.Errorf("a query reads an external table through a temporary one, which takes CREATE TEMPORARY TABLES on %s and a transaction that is not READ ONLY: %s", e.Database, err.Error())
+		return "", fmt.Errorf("a query reads an external table through a temporary one, which takes CREATE TEMPORARY TABLES on %s and a transaction that is not READ ONLY: %s", database, err.Error())
 	}
 	e.temporary = append(e.temporary, name)
 	return name, e.insert(ctx, name, columns, each)

@@ -28,7 +28,7 @@ func (t *Table) Suffix() string {
 
 // Decode undoes Encode.
 func Decode(text string) (*Table, error) {
-	t := &Table{}
+	t := &Table{Encoded: text}
 	err := json.Unmarshal([]byte(text), t)
 	for i := range min(len(t.Declared), len(t.Columns)) {
 		t.Columns[i].Type, _ = rows.ClickHouseType(t.Declared[i])

@@ -37,6 +37,9 @@ type Table struct {
 	Format format.Format     `json:"format,omitzero"`
 	// MaxCompute is set, in place of those two, for a table that is read by Tunnel.
 	MaxCompute *MaxCompute `json:"maxcompute,omitempty"`
+
+	// Encoded is the text that it was decoded from.
+	Encoded string `json:"-"`
 }
 
 func (t *Table) String() string { return t.Database + "." + t.Name }

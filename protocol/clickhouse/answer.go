@@ -1,9 +1,17 @@
 package clickhouse
 
-import "fmt"
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"time"
+)
 
-// serverLogs is the first revision with Log packets.
-const serverLogs Revision = 54406
+const (
+	// serverLogs is the first revision with Log packets. From threadIDs on, clients expect a wider column in them.
+	serverLogs Revision = 54406
+	threadIDs  Revision = 54432
+)
 
 // Progress counts what a query has done, since it began or since the last report.
 type Progress struct {
@@ -49,4 +57,38 @@ func (c *Conn) ReadTables(q *Query, limit int) error {
 		}
 	})
 	return d.err
+}
+
+// WriteWarnings sends lines of the server's log, which clients print.
+func (c *Conn) WriteWarnings(queryID string, warnings []string) error {
+	if len(warnings) == 0 || c.Revision < serverLogs {
+		return nil
+	}
+	const warning = 4 // the priority
+	thread, threadType := "thread_number", "UInt32"
+	if c.Revision >= threadIDs {
+		thread, threadType = "thread_id", "UInt64"
+	}
+	now, n := binary.LittleEndian.AppendUint32(nil, uint32(time.Now().Unix())), len(warnings)
+	e := append(encoder{serverLog}, dataHead[1:]...)
+	e.varint(8, uint64(n))
+	column := func(name, typeName string, value []byte) {
+		e.text(name, typeName)
+		e.raw(make([]byte, c.Revision.count(customSerialization))...)
+		e.raw(bytes.Repeat(value, n)...)
+	}
+	text := func(s string) (e encoder) {
+		e.text(s)
+		return e
+	}
+	column("event_time", "DateTime", now)
+	column("event_time_microseconds", "UInt32", make([]byte, 4))
+	column("host_name", "String", text(""))
+	column("query_id", "String", text(queryID))
+	column(thread, threadType, make([]byte, 4+4*c.Revision.count(threadIDs)))
+	column("priority", "Int8", []byte{warning})
+	column("source", "String", text("Sluice"))
+	column("text", "String", nil)
+	e.text(warnings...)
+	return c.send(e)
 }

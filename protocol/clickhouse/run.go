@@ -1,9 +1,13 @@
 package clickhouse
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"slices"
 	"time"
+
+	"sluice/protocol/wire"
 )
 
 // cancelTime is how long a server gets to end a query that has been cancelled.
@@ -135,4 +139,20 @@ func (c *Conn) Run(ctx context.Context, q *Query, data *Strings, progress func(P
 		return nil, d.err
 	}
 	return result.Rows, refusal
+}
+
+// ReadNative returns the rows of a result in the Native format whose columns are strings.
+func ReadNative(data []byte) ([][]string, error) {
+	in, result := wire.NewReader(bytes.NewReader(data)), &Result{}
+	for {
+		if _, err := in.Peek(1); err != nil {
+			return result.Rows, nil
+		}
+		// A block of the format is one of the protocol without its first fields.
+		in = wire.NewReader(io.MultiReader(bytes.NewReader([]byte{0}), in))
+		d := &decoder{in: in}
+		if result.read(d); d.err != nil {
+			return nil, d.err
+		}
+	}
 }

@@ -113,6 +113,12 @@ func (c *Conn) WriteExecute(id uint32, cursor bool) error {
 	return c.WriteCommand(gomysql.COM_STMT_EXECUTE, string(gomysql.Uint32ToBytes(id))+flags+"\x01\x00\x00\x00")
 }
 
+// ResetStatement drops a prepared statement's long data.
+func (c *Conn) ResetStatement(id uint32) error {
+	_, err := c.exchange(gomysql.COM_STMT_RESET, string(gomysql.Uint32ToBytes(id)), nil)
+	return err
+}
+
 // CloseStatement frees a prepared statement.
 func (c *Conn) CloseStatement(id uint32) error {
 	return c.WriteCommand(gomysql.COM_STMT_CLOSE, string(gomysql.Uint32ToBytes(id)))

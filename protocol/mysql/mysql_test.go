@@ -55,7 +55,7 @@ func TestReplyEndsWhereItEnds(t *testing.T) {
 
 		for n := range len(whole) {
 			server, _ := open(whole[:n], 0)
-			_, err := server.RelayReply(client, r.shape, false)
+			_, err := server.RelayReply(client, r.shape, Ending{})
 			require.Error(t, err, "cut after %d bytes of %q", n, whole)
 		}
 	}

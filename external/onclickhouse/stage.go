@@ -9,95 +9,18 @@ import (
 	"time"
 
 	"sluice/external"
-	"sluice/external/pushdown"
 	"sluice/external/rows"
 	"sluice/protocol/clickhouse"
 )
 
-const (
-	// maxList is how many bytes of names one s3() call reads.
-	maxList = 128 << 10
-	// blockSize is how many bytes of rows are streamed in one INSERT.
-	blockSize = 8 << 20
-)
+// blockSize is how many bytes of rows are streamed in one INSERT.
+const blockSize = 8 << 20
 
 // The exceptions that say that a statement was stopped, and nothing of its input.
 const (
 	timeoutExceeded = 159
 	cancelled       = 394
 )
-
-// Direct implements external.Engine. The objects are named one by one: with a glob
-// ClickHouse would list for itself, and pass over one that has gone since the snapshot.
-func (e *Engine) Direct(ctx context.Context, scan *external.Scan) (sql string, ok bool, err error) {
-	var selects []string
-	for _, source := range scan.Sources {
-		t := source.Table
-		// ClickHouse fails on most escapes, which only a load can make up for.
-		if t.MaxCompute != nil || e.Inline || t.Format.Escape != "" && !scan.Options.Copy {
-			return "", false, nil
-		}
-		folder := t.Root()
-		folder.Path, _, _ = strings.Cut(strings.ReplaceAll(folder.Path, "?", "*"), "*")
-		folder.Path = folder.Path[:strings.LastIndexByte(folder.Path, '/')+1]
-		lists, ok := listsOf(source, folder.Path)
-		if !ok {
-			return "", false, nil
-		}
-		for _, list := range lists {
-			from := pushdown.Source{Format: t.Format, Columns: t.Stored(), Partitions: t.Keys(), Depth: strings.Count(folder.Path, "/"), Zone: scan.Options.Zone.String()}
-			suffix := t.Suffix()
-			from.Format.Compression, from.Own = list.compression, !slices.ContainsFunc(list.names, func(name string) bool { return !strings.HasSuffix(name, suffix) })
-			use := source.Use
-			if use.Location = folder.Join(list.names[0]).URL(); len(list.names) > 1 {
-				use.Location = folder.Join("{" + strings.Join(list.names, ",") + "}").URL()
-			}
-			keys, err := e.Keys(ctx, use)
-			sql, ok := pushdown.Read(from, func(arguments string) string {
-				if e.Cluster != "" && len(list.names) > 1 {
-					return "s3Cluster(" + dialect.Quote(e.Cluster) + ", " + keys + ", " + arguments + ")"
-				}
-				return "s3(" + keys + ", " + arguments + ")"
-			})
-			if !ok || err != nil {
-				return "", false, err
-			}
-			selects = append(selects, "("+sql+")")
-		}
-	}
-	if selects == nil {
-		t := scan.Sources[0].Table
-		return "(SELECT * FROM null(" + dialect.Quote(t.Structure(nil)) + "))", true, nil
-	}
-	return "(" + strings.Join(selects, " UNION ALL ") + ")", true, nil
-}
-
-// A list is objects that one call can read.
-type list struct {
-	compression string
-	names       []string
-	size        int
-}
-
-// listsOf fails if a name has a character that ClickHouse would not take as it is.
-func listsOf(source external.Source, folder string) (lists []*list, ok bool) {
-	open := map[string]*list{}
-	for _, partition := range source.Partitions {
-		for _, f := range partition.Files {
-			name, compression := strings.TrimPrefix(f.Path, folder), source.Table.Format.CompressionOf(f.Name)
-			if strings.ContainsAny(name, `,{}*?\`) || strings.Contains(name, "::") || strings.Contains(name, "..") || strings.ContainsFunc(name, func(r rune) bool { return r < ' ' }) {
-				return nil, false
-			}
-			if l := open[compression]; l == nil || l.size > maxList {
-				open[compression] = &list{compression: compression}
-				lists = append(lists, open[compression])
-			}
-			l := open[compression]
-			l.names, l.size = append(l.names, name), l.size+len(name)
-		}
-	}
-	return lists, true
-}
 
 // Stage implements external.Engine. If ClickHouse cannot read the objects, Sluice's
 // reader does: it gives the rows after all, or the error that MySQL's users would get.
@@ -142,9 +65,9 @@ func nameList(columns []rows.Column) string {
 }
 
 // stream sends a scan's rows to a temporary table, a statement for each block.
-func (e *Engine) stream(ctx context.Context, job *external.Job, scan *external.Scan, table string) error {
+func (e *Engine) stream(ctx context.Context, job *external.Job, scan *external.Scan, into string) error {
 	names, structure, expressions := fromText(scan.Columns())
-	sql := fmt.Sprintf("INSERT INTO %s SETTINGS async_insert = 0 SELECT %s FROM input('%s') FORMAT Native", table, expressions, structure)
+	sql := fmt.Sprintf("INSERT INTO %s SETTINGS async_insert = 0 SELECT %s FROM input('%s') FORMAT Native", into, expressions, structure)
 	block := &clickhouse.Strings{Names: names}
 	flush := func() error {
 		defer block.Reset()
