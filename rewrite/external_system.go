@@ -118,10 +118,10 @@ func union(d sqltext.Dialect, source string, columns [][]string, records []recor
 	return sql + " UNION ALL SELECT " + strings.Join(cells, ", ") + " FROM (SELECT arrayJoin([" + strings.Join(tuples, ", ") + "]) AS sluice_row))"
 }
 
-// systemText returns a constant that takes on the collation of the column that it joins.
+// systemText returns a constant that is as short as it safely can be.
 func systemText(d sqltext.Dialect, text string) string {
-	if d != sqltext.ClickHouse && !strings.ContainsFunc(text, func(r rune) bool { return r > 0xFFFF }) {
-		return strings.Replace(d.Quote(text), "_utf8mb4", "_utf8mb3", 1)
+	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '\'' || r == '\\' }) {
+		return "'" + text + "'"
 	}
 	return d.Quote(text)
 }
