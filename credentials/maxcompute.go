@@ -2,10 +2,8 @@ package credentials
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"path"
 	"regexp"
 	"slices"
@@ -52,15 +50,19 @@ func (g Grants) ForTable(user *config.User, endpoint string, t tunnel.Table, rou
 	case tie != "":
 		return deny(fmt.Errorf("both %s and %s have that table; give its endpoint", best.Name, tie))
 	}
-	target := best.Endpoint
-	if routed {
-		// One host may be both endpoints.
-		if strings.HasSuffix(strings.TrimRight(endpoint, "/"), servicePath) {
-			target = strings.TrimSuffix(target, servicePath) + servicePath
-		}
-		target = cmp.Or(best.ServiceEndpoint, target)
+	return Use{Credential: best.Name, Form: Tables, Location: EndpointFor(best, endpoint, routed) + "/projects/" + t.Project + "/tables/" + t.Name}, nil
+}
+
+// EndpointFor returns a credential's Tunnel endpoint or, if routed, its service endpoint. One host may
+// be both, so a written endpoint can add the service's path. Nothing else of it is used.
+func EndpointFor(c *config.Credential, written string, routed bool) string {
+	switch {
+	case !routed:
+		return c.Endpoint
+	case strings.HasSuffix(strings.TrimRight(written, "/"), servicePath):
+		return cmp.Or(c.ServiceEndpoint, strings.TrimSuffix(c.Endpoint, servicePath)+servicePath)
 	}
-	return Use{Credential: best.Name, Form: Tables, Location: target + "/projects/" + t.Project + "/tables/" + t.Name}, nil
+	return cmp.Or(c.ServiceEndpoint, c.Endpoint)
 }
 
 // IsTable reports whether the use is of a MaxCompute table.
@@ -112,54 +114,4 @@ func endpointAt(c *config.Credential, other string) string {
 		return named[i]
 	}
 	return ""
-}
-
-// MaxCompute makes the clients of one credential.
-type MaxCompute struct {
-	store      *Store
-	credential *config.Credential
-	transport  *http.Transport
-}
-
-// MaxCompute returns that of c. It connects to nothing yet.
-func (s *Store) MaxCompute(c *config.Credential) (*MaxCompute, error) {
-	transport, err := c.Transport()
-	return &MaxCompute{s, c, transport}, err
-}
-
-// Close ends the connections that its clients have left idle.
-func (m *MaxCompute) Close() { m.transport.CloseIdleConnections() }
-
-// At returns a client of an endpoint that the credential names.
-func (m *MaxCompute) At(endpoint string) *tunnel.Client {
-	return &tunnel.Client{
-		Endpoint: endpoint, Transport: m.transport, Region: m.credential.Region,
-		Keys: func(ctx context.Context) (tunnel.Keys, error) {
-			secret, err := m.store.Secret(ctx, m.credential.Secret)
-			if err != nil {
-				return tunnel.Keys{}, err
-			}
-			keys, err := secret.Keys()
-			return tunnel.Keys(keys), err
-		},
-		Redact: func(k tunnel.Keys, text []byte) { NewRedactor(OwnSecret(Keys(k)).Sensitive()).Redact(text) },
-	}
-}
-
-// Route returns a client of a project's Tunnel. The service's answer can only pick one of the credential's own endpoints.
-func (m *MaxCompute) Route(ctx context.Context, service, project string) (*tunnel.Client, error) {
-	c := m.credential
-	host, err := m.At(service).Route(ctx, project)
-	if err != nil && c.ServiceEndpoint == "" && !strings.HasSuffix(service, servicePath) {
-		err = fmt.Errorf("%w; if that is a Tunnel endpoint, give the credential %s a service_endpoint", err, c.Name)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("asking %s for the Tunnel of %s: %w", service, project, err)
-	}
-	endpoint := endpointAt(c, host)
-	if endpoint == "" {
-		return nil, fmt.Errorf("MaxCompute says that the Tunnel of %s is at %s, which the credential %s does not name; "+
-			"if that is right, make it the endpoint, with service_endpoint: %s", project, host, c.Name, service)
-	}
-	return m.At(strings.TrimSuffix(endpoint, servicePath)), nil
 }

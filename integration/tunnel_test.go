@@ -116,7 +116,7 @@ func TestTunnelImportIntoClickHouse(t *testing.T) {
 	require.Contains(t, loader.run(t, "DESCRIBE tunnel.src"), "total_price\tFloat64")
 	r.http("ana").refused(t, "SELECT * FROM tunnel.src", "user ana may not read test_project.test_tbl")
 	r.http("ana").refused(t, "CREATE TABLE tunnel.mine "+columns+r.engine("test_tbl", tunnelPartition, ", 'id', 'secret'"), "user ana may not read test_project.test_tbl")
-	loader.refused(t, "INSERT INTO tunnel.src SELECT * FROM tunnel.local", "read-only")
+	loader.refused(t, "INSERT INTO tunnel.src SELECT * FROM tunnel.local", "can only be read")
 
 	// What SHOW CREATE prints makes the same table again, and both outlast the gateway.
 	loader.run(t, "CREATE TABLE tunnel.part (region String, customer_id String, sale_date Date)"+r.engine("test_tbl", tunnelPartition, ", 'id', 'MINE-7Qw2Er9T', 2, 1, 5"))

@@ -162,7 +162,11 @@ func (a *analysis) addInjection(in Injection, s span) {
 // isBlank reports whether a span stands for a key that was left out: an empty string or a '<placeholder>'.
 func (a *analysis) isBlank(s span) bool {
 	value, ok := a.literal(s)
-	return ok && (value == "" || strings.HasPrefix(value, "<") && strings.HasSuffix(value, ">"))
+	return ok && isLeftOut(value)
+}
+
+func isLeftOut(value string) bool {
+	return value == "" || strings.HasPrefix(value, "<") && strings.HasSuffix(value, ">")
 }
 
 // word returns the value of a string, a parameter or a bare name.

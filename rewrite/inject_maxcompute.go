@@ -13,7 +13,7 @@ var maxComputeNames = slices.Concat(maxComputePlace, maxComputeKeys, maxComputeO
 
 // injectMaxCompute writes keys into the definition of a table of ApsaraDB's own engine.
 func (a *analysis) injectMaxCompute(i int) error {
-	c, err := a.readMaxCompute(i)
+	c, err := a.readMaxCompute(a.value(i), a.arguments(i))
 	if err != nil {
 		return err
 	}
@@ -29,7 +29,7 @@ func (a *analysis) injectMaxCompute(i int) error {
 	}
 	endpoint, t, err := c.place(a)
 	if err == nil {
-		in.Use, err = a.Grants.ForTable(a.User, endpoint, t, c.routed, in.Access)
+		in.Use, err = a.forTable(endpoint, t, c.routed, in.Access)
 	}
 	switch {
 	case err != nil && c.collection && given == 0:

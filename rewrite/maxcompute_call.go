@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"sluice/credentials"
 	"sluice/external/tunnel"
 )
 
@@ -35,9 +36,9 @@ type maxComputeCall struct {
 	routed bool
 }
 
-func (a *analysis) readMaxCompute(i int) (maxComputeCall, error) {
-	args := a.arguments(i)
-	c := maxComputeCall{args: map[string]span{}, routed: strings.EqualFold(a.value(i), "MaxComputeRaw")}
+func (a *analysis) readMaxCompute(engine string, args []span) (maxComputeCall, error) {
+	engine = maxComputeEngines[strings.ToLower(engine)]
+	c := maxComputeCall{args: map[string]span{}, routed: engine == "MaxComputeRaw"}
 	if c.collection = len(args) > 0 && args[0].size() == 1 && a.at(args[0].from).IsName(); c.collection {
 		err := a.readMaxComputeNames(&c, args[1:])
 		return c, err
@@ -53,7 +54,7 @@ func (a *analysis) readMaxCompute(i int) (maxComputeCall, error) {
 		}
 	}
 	if len(args) < len(maxComputePlace) || len(args) == 5 && len(names) > 5 || len(args) > len(names)+len(options) || slices.ContainsFunc(args, a.isNamed) {
-		return c, Refusef(Invalid, "write %s('endpoint', 'project', 'table', 'partition' [, 'key id', 'secret'] [, threads [, 'quota'] [, start [, count]]])", a.value(i))
+		return c, Refusef(Invalid, "write %s('endpoint', 'project', 'table', 'partition' [, 'key id', 'secret'] [, threads [, 'quota'] [, start [, count]]])", engine)
 	}
 	for n, name := range append(names, options...)[:len(args)] {
 		c.args[name] = args[n]
@@ -114,8 +115,13 @@ func (c maxComputeCall) place(a *analysis) (endpoint string, t tunnel.Table, err
 				"or a parameter that comes with the query", name)
 		}
 	}
-	if a.isBlank(c.args["endpoint"]) {
-		values[0] = ""
-	}
 	return values[0], tunnel.Table{Project: values[1], Name: values[2]}, nil
+}
+
+// forTable picks the credential for a table. If the endpoint is left out, the grant alone does.
+func (r *Request) forTable(endpoint string, t tunnel.Table, routed bool, access credentials.Access) (credentials.Use, error) {
+	if isLeftOut(endpoint) {
+		endpoint = ""
+	}
+	return r.Grants.ForTable(r.User, endpoint, t, routed, access)
 }

@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -33,6 +34,8 @@ type Client struct {
 	Transport http.RoundTripper
 	// Region, if set, selects version 4 signatures.
 	Region string
+	// Quota, if set, names the Tunnel quota to use.
+	Quota string
 	// Keys is asked before each request, so a long read outlives a key.
 	Keys func(context.Context) (Keys, error)
 	// Redact strikes keys from what the service says of a failure.
@@ -75,6 +78,8 @@ type request struct {
 	query            url.Values
 	// encoding is the compression to ask for.
 	encoding string
+	// fetched, unless it is nil, counts the bytes of the reply as they come.
+	fetched *atomic.Int64
 }
 
 // fetch returns a short reply, and tries again after failures that may pass.
@@ -112,7 +117,10 @@ func (c *Client) send(ctx context.Context, r request) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	watch := newWatch(ctx)
+	if c.Quota != "" {
+		r.query.Set("quotaName", c.Quota)
+	}
+	watch := newWatch(ctx, r.fetched)
 	out, err := http.NewRequestWithContext(watch.ctx, r.method, c.Endpoint+r.resource+"?"+r.query.Encode(), nil)
 	if err != nil {
 		watch.Close()

@@ -31,10 +31,10 @@ type reader struct {
 	cursor  cursor
 }
 
-// Read returns count rows from start on, none of which may be larger than maxSize.
+// Read returns count rows from start on.
 // It gives a row only once its checksum is verified, and io.EOF only once the stream's is.
-func (s *Selection) Read(ctx context.Context, start, count int64, maxSize int) rows.Reader {
-	r := &reader{Selection: s, ctx: ctx, decoder: newDecoder(s.types, maxSize), start: start, at: start, end: start + count}
+func (s *Selection) Read(ctx context.Context, start, count int64) rows.Reader {
+	r := &reader{Selection: s, ctx: ctx, decoder: newDecoder(s.types, s.MaxRowSize), start: start, at: start, end: start + count}
 	for _, out := range s.outputs {
 		r.row, r.buffers = append(r.row, out.constant), append(r.buffers, make([]byte, 0, 128))
 	}
@@ -103,7 +103,7 @@ func (r *reader) open() error {
 	from := max(r.start, r.at-1)
 	request := r.session.request(http.MethodGet, url.Values{"data": {""}, "downloadid": {r.session.id},
 		"rowrange": {fmt.Sprintf("(%d,%d)", from, r.end-from)}, "columns": {strings.Join(r.names, ",")}})
-	request.encoding = rowEncoding
+	request.encoding, request.fetched = rowEncoding, r.Fetched
 	body, err := r.session.client.send(r.ctx, request)
 	if err != nil {
 		return err

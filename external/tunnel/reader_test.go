@@ -18,7 +18,7 @@ import (
 var (
 	orders  = Table{"shop", "orders"}
 	testKey = mc.Key{ID: "STS.id", Secret: "secret", Token: "token"}
-	columns = []rows.Column{{Name: "DS", Type: rows.Type{Kind: rows.Date}}, {Name: "note", Type: rows.Type{Kind: rows.Text}}, {Name: "id", Type: rows.Type{Kind: rows.Int, Bits: 32}}}
+	columns = []*rows.Column{{Name: "DS", Type: rows.Type{Kind: rows.Date}}, {Name: "note", Type: rows.Type{Kind: rows.Text}}, {Name: "id", Type: rows.Type{Kind: rows.Int, Bits: 32}}}
 	monday  = Partition{{"ds", "2031-02-03"}, {"region", "a b+&c"}}
 )
 
@@ -37,7 +37,7 @@ func serve(t *testing.T, o mc.Options) (*mc.Server, *Client) {
 		Keys: func(context.Context) (Keys, error) { return Keys(testKey), nil }}
 }
 
-func read(ctx context.Context, c *Client, p Partition, columns []rows.Column) (lines []string, err error) {
+func read(ctx context.Context, c *Client, p Partition, columns []*rows.Column) (lines []string, err error) {
 	session, err := c.Download(ctx, orders, p)
 	if err != nil {
 		return nil, err
@@ -46,7 +46,7 @@ func read(ctx context.Context, c *Client, p Partition, columns []rows.Column) (l
 	if err != nil {
 		return nil, err
 	}
-	r := selection.Read(ctx, 10, session.Rows-20, 1<<20)
+	r := selection.Read(ctx, 10, session.Rows-20)
 	defer r.Close()
 	for {
 		row, err := r.Next()
@@ -127,14 +127,14 @@ func TestRefusals(t *testing.T) {
 	s, client := serve(t, mc.Options{})
 	_, err := read(t.Context(), client, Partition{{"ds", "1"}, {"region", "x"}}, columns)
 	require.ErrorContains(t, err, "partition ds=1,region=x: MaxCompute answered 404, NoSuchPartition")
-	for want, column := range map[string]rows.Column{
+	for want, column := range map[string]*rows.Column{
 		"column price: MaxCompute has no such column; it has id, unread, note, ds, region": {Name: "price"},
 		"column note: it is string in MaxCompute, which cannot be read as boolean":         {Name: "note"},
 		"column unread: its type future is unknown":                                        {Name: "unread"},
 		`column region: "a b+&c" does not fit boolean`:                                     {Name: "region"},
 		`row 11: column id: "10" does not fit boolean`:                                     {Name: "id"},
 	} {
-		_, err = read(t.Context(), client, monday, []rows.Column{column})
+		_, err = read(t.Context(), client, monday, []*rows.Column{column})
 		require.ErrorContains(t, err, want)
 	}
 
@@ -157,7 +157,7 @@ func TestCancelEndsAWait(t *testing.T) {
 	require.NoError(t, err)
 	selection, err := session.Select(columns)
 	require.NoError(t, err)
-	r := selection.Read(ctx, 0, 100, 1<<20)
+	r := selection.Read(ctx, 0, 100)
 	_, err = r.Next()
 	require.NoError(t, err)
 	go cancel()

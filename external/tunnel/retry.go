@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"sync/atomic"
 	"time"
 )
 
@@ -64,19 +65,25 @@ func attemptsFor(failure error) int {
 	return 1
 }
 
+// IsPermanent reports whether trying again would not help, because the fault is in the request or the data.
+func IsPermanent(err error) bool {
+	return attemptsFor(err) == 1 && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded)
+}
+
 var errStalled = fmt.Errorf("nothing came for %v", stallLimit)
 
 // A watch ends an exchange in which the service falls silent. Its clock runs only
 // while the service is waited for, so a slow consumer of the rows does not count.
 type watch struct {
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	timer  *time.Timer
-	body   io.ReadCloser
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	timer   *time.Timer
+	body    io.ReadCloser
+	fetched *atomic.Int64
 }
 
-func newWatch(ctx context.Context) *watch {
-	w := &watch{body: http.NoBody}
+func newWatch(ctx context.Context, fetched *atomic.Int64) *watch {
+	w := &watch{body: http.NoBody, fetched: fetched}
 	w.ctx, w.cancel = context.WithCancelCause(ctx)
 	w.timer = time.AfterFunc(stallLimit, func() { w.cancel(errStalled) })
 	return w
@@ -85,7 +92,11 @@ func newWatch(ctx context.Context) *watch {
 func (w *watch) Read(p []byte) (int, error) {
 	w.timer.Reset(stallLimit)
 	defer w.timer.Stop()
-	return w.body.Read(p)
+	n, err := w.body.Read(p)
+	if w.fetched != nil {
+		w.fetched.Add(int64(n))
+	}
+	return n, err
 }
 
 func (w *watch) Close() error {

@@ -4,12 +4,17 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"sluice/external/rows"
 )
 
 // A Selection is some of a session's columns, each with the way into the column that takes it.
 type Selection struct {
+	// MaxRowSize caps a row, in bytes. Fetched, if set, counts the bytes that come over the network.
+	MaxRowSize int
+	Fetched    *atomic.Int64
+
 	session *Session
 	outputs []output
 	// names and types are those of the columns in the stream, in the table's order.
@@ -26,11 +31,15 @@ type output struct {
 	constant []byte
 }
 
-// Select matches columns by name with the table's columns and partition keys.
-func (s *Session) Select(columns []rows.Column) (*Selection, error) {
-	selection, used := &Selection{session: s}, map[int]*dataType{}
+// Select matches columns by name with the table's columns and partition keys. A nil one is not read, and is NULL.
+func (s *Session) Select(columns []*rows.Column) (*Selection, error) {
+	selection, used := &Selection{MaxRowSize: 64 << 20, session: s}, map[int]*dataType{}
 	for _, c := range columns {
-		out, err := s.output(c, used)
+		if c == nil {
+			selection.outputs = append(selection.outputs, output{})
+			continue
+		}
+		out, err := s.output(*c, used)
 		if err != nil {
 			return nil, s.explain(fmt.Errorf("column %s: %w", c.Name, err))
 		}

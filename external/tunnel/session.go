@@ -78,10 +78,12 @@ func (s *Session) request(method string, query url.Values) request {
 	return request{method: method, resource: s.table.resource(), query: query}
 }
 
-// explain says in an error what was being read.
-func (s *Session) explain(err error) error {
+func (s *Session) String() string {
 	if len(s.partition) > 0 {
-		return fmt.Errorf("reading %s, partition %s: %w", s.table, s.partition, err)
+		return s.table.String() + ", partition " + s.partition.String()
 	}
-	return fmt.Errorf("reading %s: %w", s.table, err)
+	return s.table.String()
 }
+
+// explain says in an error what was being read.
+func (s *Session) explain(err error) error { return fmt.Errorf("reading %s: %w", s, err) }

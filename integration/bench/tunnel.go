@@ -147,11 +147,11 @@ func (b *bench) tunnelCopy(gateway *services.Sluice, backend string) (sample, er
 
 // readSales reads the whole table as one range.
 func readSales(server *maxcompute.Server, transport http.RoundTripper, each func(externalrows.Row)) error {
-	var columns []externalrows.Column
+	var columns []*externalrows.Column
 	for column := range strings.SplitSeq(strings.Trim(salesOnClickHouse, "()"), ", ") {
 		name, declared, _ := strings.Cut(column, " ")
 		t, _ := externalrows.ClickHouseType(declared)
-		columns = append(columns, externalrows.Column{Name: name, Type: t})
+		columns = append(columns, &externalrows.Column{Name: name, Type: t})
 	}
 	ctx, client := context.Background(), &tunnel.Client{Endpoint: server.Tunnel, Transport: transport, Redact: func(tunnel.Keys, []byte) {},
 		Keys: func(context.Context) (tunnel.Keys, error) { return tunnel.Keys(services.WarehouseKey), nil }}
@@ -163,7 +163,7 @@ func readSales(server *maxcompute.Server, transport http.RoundTripper, each func
 	if err != nil {
 		return err
 	}
-	for reader := selection.Read(ctx, 0, session.Rows, 1<<20); ; {
+	for reader := selection.Read(ctx, 0, session.Rows); ; {
 		row, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
