@@ -106,7 +106,7 @@ func (t *tokens) scalarType(s span) (string, error) {
 	parsed, _, err := rows.ParseType(text)
 	switch own, _ := rows.ClickHouseType(text); {
 	case own.Kind == rows.Other && err != nil:
-		return "", fmt.Errorf("the type %s is not one that Sluice reads from MaxCompute; declare a number, a String or a time, and cast that", text)
+		return "", fmt.Errorf("the type %s is not one that Sluice reads from MaxCompute; declare a number, a String or a time, and cast that", t.source(s))
 	case own.Kind == rows.Other, text == "DateTime64": // a name of SQL's, such as BIGINT, or one without its size
 		return parsed.ClickHouse(), err
 	case own.Scale > 0 && strings.HasPrefix(text, "DateTime("):
