@@ -147,6 +147,8 @@ func TestTunnelImportIntoMySQL(t *testing.T) {
 
 	tunnelScript(t, r.mysql("dbadmin"), "CREATE ACCESS POLICY ON tunnel_src FOR ROWS WHERE customer_id = 'c1' ENABLE")
 	require.Equal(t, "2\n", tunnelScript(t, loader, "SELECT count(*) FROM tunnel_src"))
+	text, _ := loader.mysqlClient("CREATE TABLE tunnel_twin (customer_id varchar, region varchar)" + r.odps("TEST_TBL", `, "partition_column":"region"`) + "; SELECT * FROM tunnel_twin")
+	require.Contains(t, text, "only through the external table shop.tunnel_src")
 
 	// The same definition serves ClickHouse.
 	database(t, "tunnel")
