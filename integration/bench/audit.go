@@ -1,0 +1,89 @@
+package main
+
+import (
+	"database/sql"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"sluice/integration/services"
+)
+
+func init() { studies["audit and metrics"] = (*bench).auditCost }
+
+// auditCost compares a gateway that has an audit log and metrics with one that has neither, on a
+// protected table. The difference is smaller than the drift between runs, so both run at once.
+func (b *bench) auditCost() error {
+	var paths []path
+	for _, observed := range []bool{false, true} {
+		g, err := b.startProtecting(observed)
+		if err != nil {
+			return err
+		}
+		defer g.Drain()
+		paths = append(paths, path{g.Addresses["mysql"], "loader", services.Password, g.Process})
+	}
+	for _, w := range b.workloads()[:2] {
+		var pairs [][2]sample
+		for range 3 * *rounds {
+			var pair [2]sample
+			var both errgroup.Group
+			for i, p := range paths {
+				both.Go(func() (err error) {
+					pair[i], err = measure(w, p)
+					return err
+				})
+			}
+			if err := both.Wait(); err != nil {
+				return err
+			}
+			pairs = append(pairs, pair)
+		}
+		var ratios []float64
+		for _, pair := range pairs {
+			ratios = append(ratios, float64(pair[1].cpu)/float64(pair[0].cpu))
+		}
+		slices.Sort(ratios)
+		cpu := func(i int) time.Duration {
+			return short(median(pairs, func(p [2]sample) time.Duration { return p[i].cpu }))
+		}
+		fmt.Printf("audit and metrics, %s, on a protected table: proxy CPU without %v, with %v, × %.3f (from %.3f to %.3f)\n",
+			w.name, cpu(0), cpu(1), ratios[len(ratios)/2], ratios[0], ratios[len(ratios)-1])
+	}
+	return nil
+}
+
+// startProtecting starts a gateway with a row policy on sysbench's table.
+func (b *bench) startProtecting(observed bool) (*services.Sluice, error) {
+	g, err := b.ConfigureSluice(filepath.Join(b.Dir, fmt.Sprint("observed-", observed)), "audit: audit.jsonl\n"+b.Config())
+	if err != nil {
+		return nil, err
+	}
+	if file := filepath.Join(g.Dir, "sluice.yaml"); !observed {
+		text, err := os.ReadFile(file)
+		if err == nil {
+			err = os.WriteFile(file, regexp.MustCompile(`(?m)^(admin|audit):.*`).ReplaceAll(text, nil), 0o600)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if g.Process, err = services.Start(g.Command("serve"), g.Dir, services.Accepts(g.Addresses["http"])); err != nil {
+		return nil, err
+	}
+	db, err := sql.Open("mysql", fmt.Sprintf("dbadmin:%s@tcp(%s)/shop", services.Password, g.Addresses["mysql"]))
+	if err == nil {
+		defer db.Close()
+		_, err = db.Exec("CREATE ACCESS POLICY ON sbtest1 FOR ROWS WHERE k >= 0 ENABLE")
+	}
+	if err != nil {
+		g.Stop()
+		return nil, err
+	}
+	return g, nil
+}
