@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/go-mysql-org/go-mysql/client"
 	"github.com/stretchr/testify/require"
 
 	"sluice/integration/services"
@@ -28,6 +29,7 @@ lines:
 	return rows
 }
 
+const opsEndlessOnMySQL = "SELECT 1 /* endless */ FROM information_schema.engines WHERE SLEEP(600)"
 const opsEndless = "SELECT sum(sleepEachRow(0.1)) FROM system.numbers SETTINGS max_block_size = 1"
 
 // opsStartEndless starts on each route a statement that only a kill ends, and returns their errors by protocol.
@@ -37,7 +39,7 @@ func opsStartEndless(t *testing.T, s *services.Sluice, user string) (ended map[s
 	native := as(user, s.Addresses["native"]).native(t, clickhouse.CompressionNone)
 	for protocol, run := range map[string]func() error{
 		"mysql": func() error {
-			return mysql.QueryRowContext(t.Context(), "SELECT 1 /* endless */ FROM information_schema.engines WHERE SLEEP(600)").Scan(new(int))
+			return mysql.QueryRowContext(t.Context(), opsEndlessOnMySQL).Scan(new(int))
 		},
 		"clickhouse": func() error { return native.QueryRow(opsEndless).Scan(new(int)) },
 		"clickhouse-http": func() error {
@@ -108,9 +110,21 @@ func TestOpsStalledLoginsHoldFewBackendConnections(t *testing.T) {
 	var held int
 	require.NoError(t, stack.MySQL.Root.QueryRow("SELECT COUNT(*) FROM information_schema.processlist WHERE user = 'unauthenticated user'").Scan(&held))
 	require.Less(t, held, 40)
-	text, err := as("ana", s.Addresses["mysql"]).mysqlClient("SELECT 'fine'; status", "-N")
-	require.NoError(t, err, text)
-	require.Regexp(t, `^fine\n`, text)
+	require.Equal(t, allFine, eachRoute(t, s))
+
+	// What a client such as mysql does on Ctrl-C, with the id from its greeting.
+	late, err := client.Connect(s.Addresses["mysql"], "ana", services.Password, "shop")
+	require.NoError(t, err)
+	defer late.Close()
+	ended := make(chan error)
+	go func() {
+		_, err := late.Execute(opsEndlessOnMySQL)
+		ended <- err
+	}()
+	opsAwaitEndless(t, 1)
+	_, err = as("ana", s.Addresses["mysql"]).mysql(t, "").ExecContext(t.Context(), fmt.Sprint("KILL QUERY ", late.GetConnectionID()))
+	require.NoError(t, err)
+	require.ErrorContains(t, <-ended, "interrupted")
 }
 
 func TestOpsClientThatStallsInsideAStatementIsCutOff(t *testing.T) {

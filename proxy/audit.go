@@ -106,11 +106,11 @@ func (s *session) describe(e *audit.Entry, plan *rewrite.Plan) {
 		}
 	case *rewrite.PolicyAction:
 		e.Event = audit.Policy
+	case *rewrite.WriteTable, *rewrite.Load:
+		e.Event = audit.Transfer
 	default:
 		lexer := sqltext.NewLexer(e.Statement, s.mode)
 		switch verb := lexer.Next(); {
-		case action != nil && len(e.Locations) > 0 && !verb.IsAny("CREATE", "DROP", "ALTER", "SHOW", "MSCK"):
-			e.Event = audit.Transfer
 		case len(e.Credentials)+len(e.Locations) > 0:
 			e.Event = audit.Credential
 		case len(e.Tables) == 0:

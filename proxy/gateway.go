@@ -15,6 +15,7 @@ import (
 	"sluice/config"
 	"sluice/credentials"
 	"sluice/credentials/collections"
+	"sluice/protocol/wire"
 )
 
 // A Gateway is a configuration, ready to be served, checked or asked for plans.
@@ -39,10 +40,12 @@ type process struct {
 	store   *credentials.Store
 	catalog *catalog.Catalog
 	// audit and metrics are nil until Serve.
-	audit     *audit.Log
-	metrics   *metrics
-	clients   clients
-	throttle  throttle
+	audit    *audit.Log
+	metrics  *metrics
+	clients  clients
+	throttle throttle
+	// strangers is for clients that have not logged in.
+	strangers *wire.Ration
 	transfers transferKeeping
 }
 
@@ -67,7 +70,7 @@ func Open(ctx context.Context, c *config.Config, log *slog.Logger) (*Gateway, er
 	if err != nil {
 		return nil, err
 	}
-	p := &process{id: host + "/" + c.Listeners[0].Address, log: log, store: credentials.NewStore(ctx, c, log)}
+	p := &process{id: host + "/" + c.Listeners[0].Address, log: log, strangers: wire.NewRation(16), store: credentials.NewStore(ctx, c, log)}
 	if c.CatalogURL == nil {
 		p.catalog, err = catalog.Open(ctx, c.Catalog)
 	} else {

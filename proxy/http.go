@@ -64,6 +64,9 @@ func serveHTTP(ctx context.Context, c *client) error {
 }
 
 func (h *httpConn) nextRequest() (*chhttp.Request, error) {
+	if g := h.backend.gateway; h.conn.identity.Load() == nil {
+		h.conn.Ration(g.strangers, g.config.Limits.LoginTime)
+	}
 	// The backend's keep-alive time, which its replies announce, is the client's too.
 	if h.conn.idle(); h.server != nil && !h.client.HasRequest() {
 		if err := h.client.Await(h.server.Conn); err != nil {

@@ -13,6 +13,7 @@ import (
 	"unsafe"
 
 	"sluice/protocol/chhttp"
+	"sluice/protocol/clickhouse"
 	"sluice/rewrite"
 )
 
@@ -97,6 +98,9 @@ func (e *exchange) bindRequest(ctx context.Context, text string, plan *rewrite.P
 		return nil, err
 	}
 	r.Params.Set("query_id", b.id)
+	if !plan.Unchanged() && len(b.sql) > clickhouse.LongQuery {
+		r.Params.Set("max_query_size", fmt.Sprint(len(b.sql)+1<<10))
+	}
 	e.conn.queryID.Store(&b.id)
 	return b, nil
 }

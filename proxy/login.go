@@ -44,6 +44,7 @@ func (c *client) logIn(ctx context.Context, name string, knows func(password str
 		s, err = t.newSession(ctx, user, c.RemoteAddr())
 	}
 	if err == nil {
+		c.Ration(nil, 0)
 		s.origin = c
 		s.address = c.lastAddress()
 		s.publish()

@@ -194,6 +194,9 @@ func (n *nativeSession) prepare(ctx context.Context, q *clickhouse.Query) (*bind
 		return nil, t, err
 	}
 	q.ID, q.Text = b.id, b.sql+plan.Rest
+	if !plan.Unchanged() {
+		q.MakeRoom()
+	}
 	return b, t, nil
 }
 

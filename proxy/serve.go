@@ -183,6 +183,8 @@ func (g *Gateway) serveClient(ctx context.Context, c *client) {
 	c.crowded = g.clients.add(c) > g.config.Limits.Connections
 	defer g.clients.remove(c)
 	c.SetDeadline(time.Now().Add(g.config.Limits.LoginTime))
+	c.Ration(g.strangers, g.config.Limits.LoginTime)
+	defer c.Ration(nil, 0)
 	if c.crowded {
 		g.metrics.refusals.WithLabelValues(c.listener.target.Name, "connections").Inc()
 	}

@@ -135,7 +135,7 @@ func assignments(settings []credentials.Setting, flag string) string {
 // hand runs a statement that holds keys.
 func (k *Keeper) hand(ctx context.Context, node *backend.Node, sql string, c content) error {
 	var settings []clickhouse.Setting
-	if len(sql) > 200<<10 { // near the default limit, which an account may be forbidden to change
+	if len(sql) > clickhouse.LongQuery { // near the default limit, which an account may be forbidden to change
 		settings = append(settings, clickhouse.Integer("max_query_size", len(sql)+1<<10))
 	}
 	_, err := node.Query(ctx, sql, settings...)

@@ -157,11 +157,3 @@ func (k *Keeper) awaitReloads(ctx context.Context, names []string) error {
 func stillReloading(cause error) error {
 	return fmt.Errorf("a table is still being reloaded with a new key: %w", cause)
 }
-
-// Change is Define for a caller that cannot fail.
-func (k *Keeper) Change() (done func()) {
-	if done, err := k.Define(context.Background()); err == nil {
-		return done
-	}
-	return func() {}
-}

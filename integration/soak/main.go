@@ -77,9 +77,8 @@ func run() error {
 }
 
 func (s *soak) config() string {
-	return fmt.Sprintf("catalog: mysql://etl:%s@%s/catalog\naudit: audit.jsonl\n", services.ETLPassword, s.MySQL.Address) + strings.NewReplacer(
-		"listeners:", "listeners:\n  - {protocol: mysql, address: @@bridge, backend: events}",
-		"to: [loaders], read: [test/in/]", "to: [loaders, admin], read: [test/in/]").Replace(s.Config())
+	return fmt.Sprintf("catalog: mysql://etl:%s@%s/catalog\naudit: audit.jsonl\n", services.ETLPassword, s.MySQL.Address) +
+		strings.Replace(s.Config(), "to: [loaders]", "to: [loaders, admin]", 1)
 }
 
 // disturb spares the gateways in its second half, so that they have time to show a leak.

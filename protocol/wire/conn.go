@@ -37,26 +37,35 @@ type Conn struct {
 	// stallLimit, if set, is how long one read may wait.
 	stallLimit time.Duration
 	stalled    bool
+	share      share
 }
 
 // NewConn wraps a connected socket.
 func NewConn(socket net.Conn) *Conn {
 	c := &Conn{tcp: socket, peer: socket.RemoteAddr().String(), stream: fastSocket(socket)}
-	c.Reader = NewReader(patientReader{c})
+	c.Reader = NewReader(source{c})
 	return c
 }
 
-// patientReader hides Await's deadline from every other read.
-type patientReader struct{ c *Conn }
+// source reads for a Conn's Reader, under the limits that are in force.
+type source struct{ c *Conn }
 
-func (p patientReader) Read(b []byte) (int, error) {
-	if p.c.stallLimit > 0 {
+func (p source) Read(b []byte) (int, error) {
+	switch {
+	case p.c.share.ration != nil:
+		return p.c.readRationed(b)
+	case p.c.stallLimit > 0:
 		return p.c.readSoon(b)
 	}
-	n, err := p.c.stream.Read(b)
-	if err != nil && p.c.armed && !p.c.awaiting && errors.Is(err, os.ErrDeadlineExceeded) {
-		p.c.SetReadDeadline(time.Time{})
-		return p.c.stream.Read(b)
+	return p.c.readPatiently(b)
+}
+
+// readPatiently hides Await's deadline from every other read.
+func (c *Conn) readPatiently(b []byte) (int, error) {
+	n, err := c.stream.Read(b)
+	if err != nil && c.armed && !c.awaiting && errors.Is(err, os.ErrDeadlineExceeded) {
+		c.SetReadDeadline(time.Time{})
+		return c.stream.Read(b)
 	}
 	return n, err
 }
