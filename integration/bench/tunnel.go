@@ -56,7 +56,7 @@ func (b *bench) tunnel() error {
 	if err := b.tunnelRates(server, count); err != nil {
 		return err
 	}
-	gateway, err := b.ConfigureSluice(filepath.Join(b.Dir, "tunnel-config"), strings.Replace(b.Config(), "\ncredentials:\n", "\ncredentials:\n"+credential, 1))
+	gateway, err := b.ConfigureSluice(filepath.Join(b.Dir, "tunnel-config"), services.WithCredential(b.Config(), credential))
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package services
 
 import (
 	"fmt"
+	"strings"
 
 	"sluice/integration/maxcompute"
 )
@@ -23,4 +24,9 @@ func (s *Stack) StartMaxCompute() (server *maxcompute.Server, credential string,
     secret: vault:secret/warehouse
     grants: [{to: [loaders], read: ["test_project.*"]}]
 `, server.Tunnel, server.Service), nil
+}
+
+// WithCredential returns a configuration with one more entry in its credentials.
+func WithCredential(config, credential string) string {
+	return strings.Replace(config, "\ncredentials:\n", "\ncredentials:\n"+credential, 1)
 }
