@@ -86,8 +86,16 @@ func (d *download) partitions(ctx context.Context) ([]Partition, error) {
 
 func (d *download) partition(values rows.Row, group []tunnel.Partition) Partition {
 	return Partition{Values: values, Parts: func(ctx context.Context, job *Job, options format.ReadOptions) (parts []Part, _ error) {
+		client, err := d.client(ctx)
+		if err != nil {
+			return nil, err
+		}
 		for _, p := range group {
-			more, err := d.ranges(ctx, job, options, p)
+			session, err := client.Download(ctx, d.remote, p)
+			if err != nil {
+				return nil, d.explain(err)
+			}
+			more, err := d.ranges(session, job, options)
 			if err != nil {
 				return nil, d.explain(err)
 			}
@@ -111,16 +119,8 @@ func (d *download) client(ctx context.Context) (_ *tunnel.Client, err error) {
 	return d.tunnel, err
 }
 
-// ranges opens a session on a partition, and divides its rows.
-func (d *download) ranges(ctx context.Context, job *Job, options format.ReadOptions, p tunnel.Partition) ([]Part, error) {
-	client, err := d.client(ctx)
-	if err != nil {
-		return nil, err
-	}
-	session, err := client.Download(ctx, d.remote, p)
-	if err != nil {
-		return nil, err
-	}
+// ranges divides the rows of a session.
+func (d *download) ranges(session *tunnel.Session, job *Job, options format.ReadOptions) ([]Part, error) {
 	selection, err := session.Select(d.wanted(options))
 	if err != nil {
 		return nil, err
@@ -159,10 +159,10 @@ func (d *download) explain(err error) error {
 	if tunnel.HasCode(err, "MissingPartitionSpec") && d.table.Properties != nil {
 		err = fmt.Errorf("%w; declare its partition keys as columns, and name them in partition_column", err)
 	}
-	if tunnel.IsPermanent(err) {
-		return DataError{err}
+	if tunnel.IsOutage(err) {
+		return err
 	}
-	return err
+	return DataError{err}
 }
 
 type rangeReader struct {

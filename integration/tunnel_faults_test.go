@@ -46,7 +46,7 @@ func TestTunnelFaults(t *testing.T) {
 	tunnelScript(t, mysql, "CREATE TABLE tunnel_src (n bigint)"+r.odps("counted", ""))
 	const intoClickHouse, intoMySQL = "INSERT INTO tunnel.dst SELECT * FROM tunnel.src", "INSERT INTO tunnel_dst SELECT * FROM tunnel_src"
 
-	for fault, want := range map[mc.Fault]string{mc.FlippedBit: "bad checksum", mc.WrongTotal: "bad checksum", mc.EarlyEnd: "ended early", mc.ShortCount: "ended early"} {
+	for fault, want := range map[mc.Fault]string{mc.FlippedBit: "bad checksum", mc.WrongTotal: "bad checksum", mc.EarlyEnd: "ended early", mc.ShortCount: "ended early", mc.NoAnswer: "gave up"} {
 		r.Set(mc.Options{Fault: fault, Row: 20_000})
 		clickhouse.refused(t, intoClickHouse, want)
 		text, err := mysql.mysqlClient(intoMySQL)

@@ -3,6 +3,7 @@ package integration
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -49,7 +50,7 @@ func startTunnel(t *testing.T, replacements ...string) tunnelRig {
 			"sale_date=2020-09-03,region=beijing":  mc.List(),
 		},
 	})
-	config := []string{"\ncredentials:\n", "\ncredentials:\n" + credential}
+	config := []string{stack.Config(), services.WithCredential(stack.Config(), credential)}
 	return tunnelRig{server, serve(t, append(config, replacements...)...)}
 }
 
@@ -111,6 +112,15 @@ func TestTunnelImportIntoClickHouse(t *testing.T) {
 	require.NoError(t, native.QueryRow("SELECT sum(s.total_price) FROM tunnel.src s JOIN tunnel.dist d ON s.customer_id = d.customer_id").Scan(&total))
 	require.Equal(t, 120.75, total)
 	require.Len(t, r.asked("columns=customer_id,total_price&data"), 1, "only the needed columns")
+
+	var progress atomic.Uint64
+	r.Put("test_project.counted", tunnelCounted(100_000))
+	loader.run(t, "CREATE TABLE tunnel.counted (n Int64)"+r.engine("counted", "", ""))
+	loader.run(t, "CREATE TABLE tunnel.sink (n Int64) ENGINE = Null")
+	_, err := native.ExecContext(clickhouse.Context(t.Context(), clickhouse.WithProgress(func(p *clickhouse.Progress) { progress.Add(p.Rows) })),
+		"INSERT INTO tunnel.sink SELECT * FROM tunnel.counted")
+	require.NoError(t, err)
+	require.GreaterOrEqual(t, progress.Load(), uint64(100_000))
 
 	require.Contains(t, loader.run(t, "SHOW JOBS"), "tunnel.src")
 	require.Contains(t, loader.run(t, "DESCRIBE tunnel.src"), "total_price\tFloat64")

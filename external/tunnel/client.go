@@ -115,7 +115,7 @@ func (c *Client) fetchOnce(ctx context.Context, r request) ([]byte, error) {
 func (c *Client) send(ctx context.Context, r request) (io.ReadCloser, error) {
 	keys, err := c.Keys(ctx)
 	if err != nil {
-		return nil, err
+		return nil, keyless{err}
 	}
 	if c.Quota != "" {
 		r.query.Set("quotaName", c.Quota)

@@ -88,6 +88,7 @@ func TestDownloads(t *testing.T) {
 		{mc.Options{Fault: mc.FlippedBit, Row: 50}, "reading shop.orders, partition ds=2031-02-03,region=a b+&c: row 51: bad checksum on the row"},
 		{mc.Options{Fault: mc.WrongTotal, Row: 50}, "bad checksum at the end of the stream"},
 		{mc.Options{Fault: mc.Unavailable, Row: 50}, "503, ServiceUnavailable: Try again later. (request r-503); gave up"},
+		{mc.Options{Fault: mc.NoAnswer, Row: 50}, "EOF; gave up"},
 		{mc.Options{Fault: mc.Expired, Row: 50}, "409, StatusConflict"},
 	} {
 		t.Run(fmt.Sprint(c.Options), func(t *testing.T) {

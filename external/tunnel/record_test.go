@@ -141,7 +141,7 @@ func TestStreamsReadBackWholeOrFail(t *testing.T) {
 
 		at := rapid.IntRange(0, len(stream)-1).Draw(t, "at")
 		_, err = decode(types, bytes.NewReader(stream[:at]))
-		require.ErrorIs(t, err, errEarlyEnd)
+		require.Equal(t, broken{errEarlyEnd}, err)
 
 		// A changed bit that goes unnoticed is one that means nothing, such as a tag's wire type.
 		stream[at] ^= 1 << rapid.IntRange(0, 7).Draw(t, "bit")

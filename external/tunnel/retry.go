@@ -20,10 +20,13 @@ const (
 	throttledAttempts = 30
 )
 
-// broken marks a failure of the connection, after which the same request may succeed.
-type broken struct{ error }
-
-func (b broken) Unwrap() error { return b.error }
+// These two do not unwrap: their cause may be io.EOF, which a caller would take for the end of the rows.
+type (
+	// broken marks a failure of the connection, after which the same request may succeed.
+	broken struct{ error }
+	// keyless marks a failure to get keys.
+	keyless struct{ error }
+)
 
 // A backoff counts attempts in a row.
 type backoff struct{ count int }
@@ -65,9 +68,11 @@ func attemptsFor(failure error) int {
 	return 1
 }
 
-// IsPermanent reports whether trying again would not help, because the fault is in the request or the data.
-func IsPermanent(err error) bool {
-	return attemptsFor(err) == 1 && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded)
+// IsOutage reports whether a failure lies with the connection, the service or the keys, and not with the table or its rows.
+func IsOutage(err error) bool {
+	refusal, refused := errors.AsType[*Error](err)
+	_, noKeys := errors.AsType[keyless](err)
+	return attemptsFor(err) > 1 || noKeys || refused && refusal.Status != http.StatusBadRequest && refusal.Status != http.StatusNotFound
 }
 
 var errStalled = fmt.Errorf("nothing came for %v", stallLimit)

@@ -34,9 +34,9 @@ func (t *tour) maxCompute() part {
 		t.loader("SELECT shop, count(), sum(total) FROM odps_sales GROUP BY shop ORDER BY shop"),
 		fault(maxcompute.Options{Fault: maxcompute.FlippedBit, Row: 1234, Times: 1}, "one bit will change on the way"),
 		t.refused("loader", "SELECT sum(total) FROM odps_sales"),
-		t.mysql("loader", `CREATE TABLE odps_sales (shop varchar, total double, ds date) ENGINE='ODPS' `+
+		t.mysql("loader", `CREATE TABLE shop.odps_sales (shop varchar, total double, ds date) ENGINE='ODPS' `+
 			`TABLE_PROPERTIES='{"project_name":"test_project", "table_name":"sales", "partition_column":"ds"}'`),
-		t.mysql("loader", "SELECT ds, count(*), sum(total) FROM odps_sales WHERE ds > '2031-02-03' GROUP BY ds"),
+		t.mysql("loader", "SELECT ds, count(*), sum(total) FROM shop.odps_sales WHERE ds > '2031-02-03' GROUP BY ds"),
 	}}
 }
 

@@ -85,6 +85,8 @@ func (s *Server) download(w http.ResponseWriter, r *http.Request, d *session) {
 	switch o := s.forRange(start, count); {
 	case slices.Contains(columns, -1):
 		refuse(w, r, http.StatusBadRequest, "InvalidColumnSpec", "The columns are not valid.")
+	case o.Fault == NoAnswer:
+		panic(http.ErrAbortHandler)
 	case o.Fault == Unavailable:
 		refuse(w, r, http.StatusServiceUnavailable, "ServiceUnavailable", "Try again later.")
 	case o.Fault == Throttled:

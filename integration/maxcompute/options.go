@@ -33,6 +33,7 @@ const (
 	FlippedBit        // a bit of the row changes on the way
 	WrongTotal        // the footer's checksum is wrong
 	Hang              // nothing more comes from the row on, until the client leaves
+	NoAnswer          // the connection closes before any reply
 	Unavailable       // 503
 	Throttled         // 429
 	Expired           // the session has ended
