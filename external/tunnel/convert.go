@@ -19,7 +19,7 @@ var errWrongType = errors.New("wrong type")
 func newConverter(from *dataType, to rows.Type) (converter, error) {
 	textual := to.Kind == rows.Text || to.Kind == rows.Binary
 	exact := to.Kind == rows.Int || to.Kind == rows.Decimal
-	timed := to.Kind == rows.DateTime || to.Kind == rows.Timestamp
+	timed := (to.Kind == rows.DateTime || to.Kind == rows.Timestamp) && to.Scale <= 9
 	switch k := from.kind; {
 	case from.isComplex() && to.Kind == rows.Other:
 		return newLiteral(from, to.Name)
