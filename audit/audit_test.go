@@ -98,3 +98,12 @@ func TestATornLineSpoilsNoOther(t *testing.T) {
 	require.NoError(t, err)
 	require.True(t, json.Valid([]byte(strings.Split(string(text), "\n")[1])), string(text))
 }
+
+func TestADeletedFileIsMadeAgain(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "audit")
+	l := openLog(path)
+	require.Eventually(t, func() bool { return os.Remove(path) == nil }, time.Minute, time.Millisecond)
+	l.Write(&Entry{Event: Stop})
+	require.NoError(t, l.Close())
+	require.Len(t, entries(t, path), 1)
+}

@@ -37,6 +37,9 @@ func (f *file) write(path string, lines []byte, sync bool) (n int, err error) {
 	if path == "" {
 		return len(lines), nil
 	}
+	if f.out != nil && f.isDeleted() {
+		f.close()
+	}
 	if f.out == nil {
 		if f.out, err = open(path); err != nil {
 			return 0, err
@@ -58,6 +61,12 @@ func (f *file) write(path string, lines []byte, sync bool) (n int, err error) {
 		f.close() // the cure may be a new file
 	}
 	return n, err
+}
+
+// isDeleted reports whether lines would go to a file that no one can read.
+func (f *file) isDeleted() bool {
+	info, err := f.out.Stat()
+	return err == nil && info.Mode().IsRegular() && info.Sys().(*syscall.Stat_t).Nlink == 0
 }
 
 // endsInsideLine finds what a full disk or a crash left, so that it does not spoil the next line too.

@@ -75,8 +75,21 @@ func TestOpsCatalogOnMySQL(t *testing.T) {
 	})
 }
 
+func TestOpsCatalogOverTLS(t *testing.T) {
+	cert, key, _ := certificate(t)
+	_, err := stack.MySQL.Root.Exec("SET GLOBAL ssl_ca = '" + cert + "', GLOBAL ssl_cert = '" + cert + "', GLOBAL ssl_key = '" + key + "'; ALTER INSTANCE RELOAD TLS")
+	require.NoError(t, err)
+	url := opsCatalogURL(t, stack.MySQL, "ops_tls")
+	create := func(options string) error {
+		return catalog.CreateMySQL(t.Context(), func(context.Context) (config.Database, error) { return config.ParseDatabaseURL(url + options) })
+	}
+	require.ErrorContains(t, create("?tls=true"), "unknown authority")
+	require.NoError(t, create("?ca="+cert))
+}
+
 func TestOpsGatewaysGuardEachOthersCollections(t *testing.T) {
-	a, b := opsPair(t, "ops_collections")
+	require.NoError(t, stack.Vault.Put("ops-lake", services.LakeKey.Fields()))
+	a, b := opsPair(t, "ops_collections", "secret/lake", "secret/ops-lake")
 	database(t, "ops_shared")
 	require.NoError(t, stack.S3.Put("in/shared.csv", "5\n"))
 	onA, onB, outsider := as("loader", a.Addresses["http"]), as("loader", b.Addresses["http"]), as("ana", b.Addresses["http"])
@@ -86,6 +99,13 @@ func TestOpsGatewaysGuardEachOthersCollections(t *testing.T) {
 	onA.run(t, "CREATE VIEW ops_shared.v AS SELECT * FROM ops_shared.t")
 	outsider.refused(t, "SELECT * FROM ops_shared.v", "may not read")
 	collection := regexp.MustCompile(`sluice_stored_\w+`).FindString(onNode(t, 0, "SHOW CREATE TABLE ops_shared.t"))
+
+	require.NoError(t, stack.Vault.Put("ops-lake", services.RootKey.Fields()))
+	eventually(t, "each has reloaded the table, which stayed readable and guarded", func() bool {
+		require.Equal(t, "5\n5\n", onA.run(t, "SELECT * FROM ops_shared.v")+onB.run(t, "SELECT * FROM ops_shared.t"))
+		outsider.refused(t, "SELECT * FROM ops_shared.t", "may not read")
+		return strings.Contains(a.Log(), "new keys are in use") && strings.Contains(b.Log(), "new keys are in use")
+	})
 
 	a.Stop()
 	require.Equal(t, "5\n", onB.run(t, "SELECT * FROM ops_shared.v"))

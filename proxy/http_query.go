@@ -152,6 +152,7 @@ func (e *exchange) planInput(ctx context.Context, request *rewrite.Request, in *
 				}
 			}
 			if err := in.read(size, length); err != nil {
+				e.recordRefusal(request.Text, err)
 				return plan, err
 			}
 		}

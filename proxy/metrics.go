@@ -82,6 +82,7 @@ var (
 	backendMetric     = prometheus.NewDesc("backend_up", "Whether an address of a backend answers.", []string{"backend", "address"}, nil)
 	catalogMetric     = prometheus.NewDesc("catalog_up", "Whether the catalog can be read.", nil, nil)
 	auditMetric       = prometheus.NewDesc("audit_up", "Whether the audit log can be written.", nil, nil)
+	transfersMetric   = prometheus.NewDesc("transfers", "Transfers that are running.", nil, nil)
 	secretsMetric     = prometheus.NewDesc("secrets_failing", "Files and Vault paths whose last reading failed.", nil, nil)
 	certificateMetric = prometheus.NewDesc("certificate_expiry_timestamp_seconds", "When a listener's certificate ends.", []string{"listener"}, nil)
 )
@@ -116,6 +117,7 @@ func (c census) Collect(out chan<- prometheus.Metric) {
 	}
 	gauge(catalogMetric, oneIf(c.catalog.Ping(context.Background()) == nil))
 	gauge(auditMetric, oneIf(c.audit.Err() == nil))
+	gauge(transfersMetric, float64(c.transfers.running.Load()))
 	gauge(secretsMetric, float64(c.store.Failing()))
 }
 

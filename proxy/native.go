@@ -127,6 +127,7 @@ func (n *nativeSession) query(ctx context.Context) error {
 		return n.settingEncoding(ctx, name)
 	})
 	if n.client.SetStallLimit(0); errors.Is(err, clickhouse.ErrTooLarge) {
+		n.recordRefusal("", errTooLarge)
 		return errTooLarge
 	} else if err != nil {
 		return err

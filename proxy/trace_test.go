@@ -1,0 +1,69 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"log/slog"
+	"net"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"sluice/audit"
+	"sluice/backend"
+	"sluice/config"
+	"sluice/protocol/wire"
+	"sluice/rewrite"
+	"sluice/sqltext"
+)
+
+// observedSession has an audit log and metrics, and neither client nor backend.
+func observedSession(t testing.TB, log *slog.Logger) *session {
+	path := filepath.Join(t.TempDir(), "audit.jsonl")
+	g := &Gateway{process: &process{log: log, audit: audit.New("here", log)}, config: &config.Config{Audit: path}}
+	g.current.Store(g)
+	g.metrics = newMetrics(g.process)
+	g.audit.Open(path)
+	t.Cleanup(func() { require.NoError(t, g.audit.Close()) })
+	shop, user := &target{gateway: g, Backend: &backend.Backend{Backend: &config.Backend{Name: "shop"}}}, &config.User{Name: "ana"}
+	return &session{target: shop, login: user, user: user, mode: sqltext.Mode{Dialect: sqltext.MySQL},
+		origin: &client{listener: &listener{target: shop, meter: g.metrics.meter("shop", config.MySQL)}}}
+}
+
+// traced does all that is done for the sake of reloads, the audit log and the metrics around one statement.
+func traced(s *session, tables []string) {
+	_, _ = s.refresh(context.Background())
+	t, _ := s.begin("SELECT c FROM sbtest1 WHERE id=50133", &rewrite.Plan{Policing: rewrite.Policing{Tables: tables}})
+	t.end(1, nil)
+}
+
+func TestTracingAllocatesNothing(t *testing.T) {
+	s := observedSession(t, slog.New(slog.DiscardHandler))
+	for _, tables := range [][]string{nil, {"shop.sbtest1"}} {
+		require.Zero(t, testing.AllocsPerRun(1000, func() { traced(s, tables) }))
+	}
+}
+
+func BenchmarkTracing(b *testing.B) {
+	s := observedSession(b, slog.New(slog.DiscardHandler))
+	for name, tables := range map[string][]string{"ordinary": nil, "protected": {"shop.sbtest1"}} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				traced(s, tables)
+			}
+		})
+	}
+}
+
+func TestAPanicEndsOneConnection(t *testing.T) {
+	var log bytes.Buffer
+	s := observedSession(t, slog.New(slog.NewTextHandler(&log, nil)))
+	near, far := net.Pipe()
+	s.origin.listener.route = func(context.Context, *client) error { panic("a bug") }
+	s.gateway.serveClient(t.Context(), &client{Conn: wire.NewConn(near), listener: s.origin.listener})
+	_, err := far.Read(make([]byte, 1))
+	require.Error(t, err)
+	require.Empty(t, s.gateway.clients.all())
+	require.Regexp(t, `msg=panic .* cause="a bug" stack=`, log.String())
+}
