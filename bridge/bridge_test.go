@@ -155,7 +155,7 @@ func FuzzTranslate(f *testing.F) {
 	})
 	f.Fuzz(func(_ *testing.T, text string) {
 		run(newTestSession(), text)
-		if st, err := newTestSession().Prepare(text); err == nil {
+		if st, err := newTestSession().Prepare(text, sqltext.Literal{}); err == nil {
 			st.Labels(2)
 		}
 	})

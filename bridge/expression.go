@@ -118,7 +118,7 @@ func (t *translator) clause(l nodes, i int, out *nodes) int {
 	return 0
 }
 
-// need turns on a setting without which ClickHouse gives zeros where MySQL gives NULL, unless the session has chosen.
+// need turns on a setting without which ClickHouse's answer is not MySQL's, unless the session has chosen.
 func (t *translator) need(setting string) {
 	if _, chosen := t.settings[setting]; !chosen && !slices.Contains(t.Settings, setting) {
 		t.Settings = append(t.Settings, setting)

@@ -65,8 +65,11 @@ func (t *translator) label(l nodes) {
 			t.labels.trailing = append(t.labels.trailing, t.labelOf(item))
 		}
 	}
-	if t.browsing {
+	if closed && (!t.labels.star || t.browsing) { // each item then gets its label back
 		t.unshadow(l, items)
+	}
+	if t.browsing {
+		nameAssigned(items)
 	}
 }
 
@@ -110,11 +113,12 @@ func (t *translator) spelling(n node) string {
 // operators are the words after which an expression goes on.
 var operators = []string{"AND", "OR", "XOR", "NOT", "IS", "IN", "LIKE", "ILIKE", "REGEXP", "RLIKE", "ESCAPE", "BETWEEN", "DIV", "MOD", "BINARY", "COLLATE", "INTERVAL", "OVER", "FROM", "ZONE"}
 
+func isUnit(n node) bool {
+	return isCompoundUnit(n) || n.kind == sqltext.Word && slices.Contains(units, strings.TrimSuffix(strings.ToLower(n.text), "s"))
+}
+
 func hasAlias(item nodes) bool {
 	last, before := item[len(item)-1], item.at(len(item)-2)
-	isUnit := func(n node) bool {
-		return isCompoundUnit(n) || n.kind == sqltext.Word && slices.Contains(units, strings.TrimSuffix(strings.ToLower(n.text), "s"))
-	}
 	switch {
 	case !last.isName() && !last.isString():
 		return false

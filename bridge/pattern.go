@@ -11,8 +11,8 @@ import (
 // A rule is an entry of a data file: a pattern, and the text to put in its place.
 //
 // In a pattern, [a|b] is optional and {a|b} a choice. A word in lower case is a
-// hole: one letter takes an expression, "rest" takes all that is left, and any
-// other takes one token.
+// hole: one letter takes an expression, "rest" and "tail" take all that is left,
+// and any other takes one token.
 type rule struct {
 	pattern  nodes
 	template string
@@ -94,7 +94,7 @@ func (h holes) take(pattern, l nodes) bool {
 	for i, want := range pattern {
 		n, hole := 1, want.kind == sqltext.Word && want.text[0] >= 'a'
 		switch {
-		case hole && want.text == "rest":
+		case hole && (want.text == "rest" || want.text == "tail"):
 			n = len(l)
 		case len(l) == 0:
 			return false

@@ -7,14 +7,19 @@ import (
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
 	"sluice/protocol/clickhouse"
+	"sluice/protocol/mysql"
 	"sluice/sqltext"
 )
 
 // Plain returns the statement of a text that is already ClickHouse SQL.
 func Plain(sql string) *Statement { return &Statement{SQL: sql, Limit: noLimit} }
 
-// Prepare translates a statement whose parameters have no values yet. NULL stands for each, or 0 where it cannot.
-func (s *Session) Prepare(text string) (_ *Statement, err error) {
+// StandIns are the values to try in turn for parameters, to find out a query's columns. NULL suits nearly every place.
+var StandIns = []sqltext.Literal{{}, {Kind: sqltext.IntegerLiteral, Text: "1"}, {Kind: sqltext.TextLiteral, Text: "1"}}
+
+// Prepare translates a statement whose parameters have no values yet. Even with an error, it tells their number.
+func (s *Session) Prepare(text string, standIn sqltext.Literal) (st *Statement, err error) {
+	st = &Statement{}
 	defer catch(&err)
 	var values []sqltext.Literal
 	r, counts := newReader(text, s.mode, s.clientCharset), false
@@ -22,13 +27,13 @@ func (s *Session) Prepare(text string) (_ *Statement, err error) {
 		if n.is("?") && counts {
 			values = append(values, sqltext.Literal{Kind: sqltext.IntegerLiteral, Text: "0"})
 		} else if n.is("?") {
-			values = append(values, sqltext.Literal{})
+			values = append(values, standIn)
 		}
 		counts = n.is("LIMIT", "OFFSET") || counts && (n.is("?", ",") || n.kind == sqltext.Number)
 	}
-	st, err := s.Translate(text, values)
-	if err != nil && len(values) > 0 { // such as a format that has to be a string: its execution will tell
-		return &Statement{Marks: len(values)}, nil
+	st, err = s.Translate(text, values)
+	if err != nil { // it may be the stand-in's fault, as where a format has to be a string
+		st = &Statement{Marks: len(values)}
 	}
 	return st, err
 }
@@ -36,12 +41,15 @@ func (s *Session) Prepare(text string) (_ *Statement, err error) {
 // WithoutRows returns a query that gives only the columns of this one.
 func (s *Statement) WithoutRows() *Statement {
 	empty := *s
-	empty.SQL = "SELECT * FROM (" + s.SQL + "\n) LIMIT 0"
+	empty.SQL, empty.Rehearsal = "SELECT * FROM ("+s.SQL+"\n) LIMIT 0", true
 	return &empty
 }
 
 // MayDependOnValues reports whether a query that failed with stand-ins for its parameters could run with real ones.
 func MayDependOnValues(err error) bool {
-	x, ok := errors.AsType[*clickhouse.Exception](err)
-	return !ok || !slices.Contains([]uint16{gomysql.ER_NO_SUCH_TABLE, gomysql.ER_BAD_DB_ERROR, gomysql.ER_BAD_FIELD_ERROR, gomysql.ER_PARSE_ERROR}, mysqlCodes[x.Code])
+	if x, ok := errors.AsType[*clickhouse.Exception](err); ok {
+		err = ErrorOf(x)
+	}
+	e, ok := errors.AsType[*mysql.Error](err)
+	return !ok || !slices.Contains([]uint16{gomysql.ER_NO_SUCH_TABLE, gomysql.ER_BAD_DB_ERROR, gomysql.ER_BAD_FIELD_ERROR, gomysql.ER_PARSE_ERROR}, e.Code)
 }

@@ -27,8 +27,8 @@ var views = sync.OnceValue(func() map[string]view {
 			items := strings.Fields(names)
 			for i, name := range items {
 				items[i] = "'' AS " + name
-				if name[0] == '#' {
-					items[i] = "0 AS " + name[1:]
+				if number, is := strings.CutSuffix(name, "=0"); is {
+					items[i] = "0 AS " + number
 				}
 			}
 			v.template = "SELECT " + strings.Join(items, ", ") + " WHERE 0"
@@ -109,10 +109,16 @@ func (t *translator) browse(l nodes) {
 			names = append(append(names, name), views()[name].columns...)
 		}
 	})
-	if t.browsing = names != nil; t.browsing {
-		t.schemaNames = names
-		respell(l, names)
+	if t.browsing = names != nil; !t.browsing {
+		return
 	}
+	t.schemaNames = names
+	respell(l, names)
+	l.walk(func(run nodes, i int) {
+		if run[i].is("UNSIGNED") { // no number here needs it, and ClickHouse cannot mix a UInt64 with an Int64
+			run[i].text = "SIGNED"
+		}
+	})
 }
 
 // These columns hold words in one letter case, and MySQL compares them in any.
@@ -154,21 +160,4 @@ func respell(l nodes, names []string) {
 			})
 		}
 	})
-}
-
-// unshadow renames each alias that is also the name of a view's column. Drivers
-// write CASE DATA_TYPE ... END DATA_TYPE and go on to use the column, where ClickHouse would take the alias.
-func (t *translator) unshadow(l nodes, items []nodes) {
-	for _, item := range items {
-		alias := &item[len(item)-1]
-		if !hasAlias(item) || !slices.Contains(t.schemaNames, strings.ToUpper(alias.text)) {
-			continue
-		}
-		for i := l.find(0, "HAVING", "ORDER"); i < len(l); i++ {
-			if l[i].isName() && strings.EqualFold(l[i].text, alias.text) && !l[i-1].is(".") {
-				l[i].text = alias.text + "_"
-			}
-		}
-		alias.text += "_"
-	}
 }

@@ -215,8 +215,10 @@ func (s *Session) assign(name string, v systemVariable, value string, changed ma
 	case "limit":
 		s.selectLimit, _ = strconv.ParseUint(value, 10, 64)
 	case "timeout": // in milliseconds, where ClickHouse's is in seconds
-		if milliseconds, _ := strconv.ParseFloat(value, 64); value != s.value(name, false) {
+		if milliseconds, _ := strconv.ParseFloat(value, 64); milliseconds > 0 {
 			changed[name] = strconv.FormatFloat(milliseconds/1000, 'f', -1, 64)
+		} else if s.settings[name] != "" {
+			changed[name] = "DEFAULT"
 		}
 	case "zone":
 		zone := zoneName(value, s.systemZone)

@@ -25,12 +25,16 @@ type Statement struct {
 	// Exists, if set, is a query to run first. If it gives no row, the answer is Missing.
 	Exists  string
 	Missing *mysql.Error
+	// ByEngine holds what to send in the place of SQL, by the table engine that Exists gives.
+	ByEngine map[string]string
 	// Values is the number of rows that an INSERT lists. Count is a query of how many an
 	// UPDATE or DELETE will change, which ClickHouse does not report.
 	Values uint64
 	Count  string
 	// Query means that SQL is a SELECT that does nothing but give rows.
 	Query bool
+	// Rehearsal means that only its columns are wanted.
+	Rehearsal bool
 	// Limit is the most rows that the client is to get.
 	Limit uint64
 
@@ -168,7 +172,13 @@ func (t *translator) statement(l nodes) {
 		return
 	}
 	if template, h, found := statements().find(l); found && template != "SEND" {
-		t.answer(template, h)
+		if t.answer(template, h); l.match(0, "SHOW", "CREATE", "TABLE") {
+			t.Query, t.ByEngine = false, map[string]string{}
+			for engine, kind := range map[string]string{"View": "VIEW", "OSS": "EXTERNAL TABLE", "ODPS": "EXTERNAL TABLE"} {
+				template, _, _ = statements().find(parse("SHOW CREATE " + kind + " t"))
+				t.ByEngine[engine] = t.fill(template, h)
+			}
+		}
 		return
 	}
 	switch verb := l[0]; {
@@ -199,7 +209,7 @@ func (*translator) markNames(l nodes) {
 }
 
 func (t *translator) query(l nodes) {
-	t.Query = true
+	t.Query = l.find(0, "FORMAT") != len(l)-2
 	t.browse(l)
 	t.label(l)
 	if l.find(0, "LIMIT") == len(l) {
@@ -273,7 +283,7 @@ func (t *translator) show(template string, h holes) {
 	t.SQL = t.fill(template, h)
 	database := t.placeholder([]string{"db"}, h)
 	if table := h["table"]; table != nil {
-		t.Exists = t.fill("SELECT 1 FROM system.tables WHERE database IN (${db}, '') AND name = ${name table}", h)
+		t.Exists = t.fill("SELECT engine FROM system.tables WHERE database IN (${db}, '') AND name = ${name table}", h)
 		t.Missing = mysql.NewError(gomysql.ER_NO_SUCH_TABLE, "Table '"+database[1:len(database)-1]+"."+table[0].text+"' doesn't exist")
 	} else if h["db"] != nil {
 		t.Exists = "SELECT 1 FROM system.databases WHERE name = " + database

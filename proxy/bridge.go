@@ -105,7 +105,7 @@ func (b *bridgeSession) connect(ctx context.Context, database string) error {
 	if err != nil {
 		return err
 	}
-	b.server, b.abandoned = server, false
+	b.server, b.abandoned, b.transfers.leftover = server, false, nil
 	if err := server.WriteQuotaKey(""); err != nil {
 		return err
 	}
@@ -125,6 +125,11 @@ func (b *bridgeSession) disconnect() {
 	if b.server != nil {
 		b.server.Close()
 	}
+}
+
+// probe finds out whether the backend's connection has outlived a failure.
+func (b *bridgeSession) probe(ctx context.Context) {
+	_, _ = b.ask(context.WithoutCancel(ctx), "SELECT ''") // ask records it
 }
 
 // follow finds out what a USE or a SET has done.

@@ -47,6 +47,7 @@ func (b *bridgeSession) command(ctx context.Context) error {
 		return io.EOF
 	case gomysql.COM_RESET_CONNECTION:
 		b.resetRole()
+		b.resetKeys()
 		if err := b.start(ctx, b.state.Database); err != nil {
 			return err
 		}
@@ -104,7 +105,7 @@ func (b *bridgeSession) serve(ctx context.Context, command byte, argument string
 	case command == gomysql.COM_PING:
 		return b.client.WriteOK(b.state.OK(0))
 	case command == gomysql.COM_STATISTICS:
-		return b.client.WritePacket([]byte("Sluice in front of ClickHouse"))
+		return b.client.WritePacket(fmt.Appendf(nil, "Uptime: %.0f", uptime().Seconds()))
 	case command == gomysql.COM_SET_OPTION && len(argument) == 2 && argument[0] <= 1:
 		b.batches = argument[0] == 0
 		w := b.client.NewWriter()
@@ -119,13 +120,14 @@ func (b *bridgeSession) answer(ctx context.Context, failure error) error {
 	if failure == nil {
 		return nil
 	}
-	if x, ok := errors.AsType[*clickhouse.Exception](failure); ok {
+	x, refused := errors.AsType[*clickhouse.Exception](failure)
+	if refused {
 		failure = bridge.ErrorOf(x)
 	}
 	e := mysqlError(failure)
 	if b.abandoned {
-		// Sluice gave the reply up itself, so the backend is not lost, and the client need not be.
-		if !errors.Is(failure, clickhouse.ErrUnsupported) && e.Code != gomysql.ER_QUERY_INTERRUPTED {
+		// In these cases only a reply was given up, so the client's connection need not end.
+		if !refused && !errors.Is(failure, clickhouse.ErrUnsupported) && e.Code != gomysql.ER_QUERY_INTERRUPTED {
 			return fmt.Errorf("the connection to backend %s was lost: %s", b.Name, e.Message)
 		}
 		if err := b.connect(ctx, b.state.Database); err != nil {

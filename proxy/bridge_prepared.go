@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"math"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"sluice/bridge"
 	"sluice/bridge/result"
 	"sluice/protocol/mysql"
+	"sluice/rewrite"
 	"sluice/sqltext"
 )
 
@@ -30,20 +32,26 @@ const (
 )
 
 func (b *bridgeSession) prepare(ctx context.Context, text string) error {
-	st, err := b.state.Prepare(text)
+	var st *bridge.Statement
+	var columns []mysql.Column
+	for _, standIn := range bridge.StandIns {
+		var err error
+		if st, err = b.state.Prepare(text, standIn); err == nil {
+			columns, err = b.describe(ctx, st)
+		}
+		if err == nil {
+			break
+		} else if st.Marks == 0 || b.abandoned || errors.Is(err, errCancelled) || !bridge.MayDependOnValues(err) {
+			return err
+		}
+	}
 	switch {
-	case err != nil:
-		return err
 	case st.Rest != "":
 		return errBatch
 	case st.Marks > math.MaxUint16:
 		return mysql.NewError(gomysql.ER_PS_MANY_PARAM, "Prepared statement contains too many placeholders")
 	case len(b.prepared) >= maxPrepared || b.preparedBytes+len(text) > maxPreparedBytes:
 		return bridge.Errorf(gomysql.ER_MAX_PREPARED_STMT_COUNT_REACHED, "a session may keep %d prepared statements, of %d MB in all; close some", maxPrepared, maxPreparedBytes>>20)
-	}
-	columns, err := b.describe(ctx, st)
-	if err != nil && (b.abandoned || st.Marks == 0 || !bridge.MayDependOnValues(err)) {
-		return err
 	}
 	b.lastPrepared++
 	b.prepared[b.lastPrepared] = &preparedStatement{Parameters: mysql.Parameters{Count: st.Marks}, text: text}
@@ -60,7 +68,7 @@ func (b *bridgeSession) describe(ctx context.Context, st *bridge.Statement) (col
 	}
 	ctx, stop := b.cancellable(ctx)
 	defer stop()
-	if plan, err := b.admitSQL(ctx, st); err != nil || plan.Works() {
+	if plan, err := b.admitSQL(ctx, st); err != nil || plan.Kind == rewrite.Act {
 		return nil, err
 	}
 	_, err = b.send(ctx, st.WithoutRows(), func(set *result.Set, _ int) error {

@@ -111,6 +111,8 @@ func (b *bridgeSession) precede(ctx context.Context, st *bridge.Statement) (chan
 			return 0, err
 		} else if row == nil {
 			return 0, st.Missing
+		} else if other := st.ByEngine[row[0].Text]; other != "" {
+			st.SQL = other
 		}
 	}
 	if st.Count != "" {
@@ -155,8 +157,13 @@ func (b *bridgeSession) send(ctx context.Context, st *bridge.Statement, receive 
 	}
 	if plan.Works() {
 		var whole bool
-		if o, whole, err = b.work(ctx, &plan, newNativeLink(b.server, q)); err != nil && ctx.Err() != nil {
-			_ = b.follow(context.WithoutCancel(ctx)) // to learn whether the connection outlived the work
+		if l := newNativeLink(b.server, q); st.Rehearsal {
+			o, err = b.transfer(ctx, &plan, l, true)
+		} else {
+			o, whole, err = b.work(ctx, &plan, l)
+		}
+		if err != nil {
+			b.probe(ctx)
 		}
 		if err != nil || whole {
 			return o, err
@@ -165,17 +172,23 @@ func (b *bridgeSession) send(ctx context.Context, st *bridge.Statement, receive 
 			trace = trace.answered(o.rows)
 		}
 	}
-	bound, err := b.bind(ctx, &plan, "")
+	bound, err := b.bind(ctx, &plan, q.ID)
 	if err != nil {
 		return o, err
 	}
 	defer bound.release()
-	q.ID, q.Text = bound.id, bound.sql+plan.Rest
+	q.ID, q.Text = bound.id, bound.sql
+	q.MakeRoom()
+	q.Text += plan.Rest
 	o.rows, err = b.stream(ctx, q, st, receive)
-	if x, ok := errors.AsType[*clickhouse.Exception](err); ok && bound.watched {
+	x, refused := errors.AsType[*clickhouse.Exception](err)
+	if refused && bound.watched {
 		message := []byte(x.Message)
 		bound.redactor.Redact(message)
 		x.Message = string(message)
+	}
+	if refused && len(q.Settings) > 0 { // a server that refuses a query's settings hangs up too
+		b.probe(ctx)
 	}
 	if err == nil && startsWith(q.Text, "USE", "SET") {
 		err = b.follow(ctx)
