@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,8 +47,10 @@ func run(s *Session, text string) string {
 			break
 		}
 		sql := st.SQL
-		for name := range views() {
-			sql = strings.ReplaceAll(sql, (&translator{Session: s, budget: 1 << 20}).fact(name), "<"+name+">")
+		for _, name := range []string{"TABLES", "COLUMNS"} {
+			if strings.Contains(sql, "system.") {
+				sql = strings.ReplaceAll(sql, (&translator{Session: s, budget: 1 << 20}).fact(name), "<"+name+">")
+			}
 		}
 		line("exists", st.Exists)
 		line("count", st.Count)
@@ -144,6 +147,25 @@ func TestQuotedTextSurvives(t *testing.T) {
 			}
 			require.True(r, closed, "%q became %q", text, st.SQL)
 			require.Equal(r, fmt.Sprintf("%q", want), fmt.Sprintf("%q", got), "%q became %q", text, st.SQL)
+		}
+	})
+}
+
+// Statements made of the samples' words in another order reach the corners of each form.
+func TestJumbledStatementsAreAnswered(t *testing.T) {
+	var samples [][]string
+	eachCase(t, func(text, want string) string {
+		samples = append(samples, regexp.MustCompile(`\w+|'[^']*'|\([^()]*\)|[^\s()]`).FindAllString(text, -1))
+		return want
+	})
+	words := rapid.SampledFrom(slices.Concat(samples...))
+	rapid.Check(t, func(r *rapid.T) {
+		for range 100 {
+			sample := slices.Clone(rapid.SampledFrom(samples).Draw(r, "sample"))
+			from := rapid.IntRange(0, len(sample)).Draw(r, "from")
+			to := rapid.IntRange(from, len(sample)).Draw(r, "to")
+			text := strings.Join(slices.Replace(sample, from, to, rapid.SliceOfN(words, 0, 3).Draw(r, "words")...), " ")
+			require.NotPanics(r, func() { run(newTestSession(), text) }, text)
 		}
 	})
 }

@@ -77,12 +77,12 @@ func (t *translator) dateLiteral(l nodes, i int, out *nodes) int {
 		return 0
 	}
 	// ClickHouse refuses to compare a Date with such a string, and cuts its fraction for a DateTime.
-	// The condition is constant, so only one branch is left by the time that an index is chosen.
+	// For any other type it stays a string. The cast is a constant, so indexes still serve.
 	types := "Date(32)?"
-	if strings.Trim(l[i].text[strings.LastIndexAny(l[i].text, ":.")+1:], "0") != "" && strings.Contains(l[i].text, ".") {
+	if _, fraction, _ := strings.Cut(l[i].text, "."); strings.Trim(fraction, "0") != "" {
 		types = "Date(32|Time)?"
 	}
-	*out = append(*out, sql(t.fill("if(match(toTypeName($o), '^([A-Za-z]+[(])*"+types+"[)]*$'), "+typed+", $s)", holes{"o": {sql(other)}, "s": {sql(quote(l[i].text))}})))
+	*out = append(*out, sql(t.fill("CAST($s, if(match(toTypeName($o), '^([A-Za-z]+[(])*"+types+"[)]*$'), 'DateTime64(6)', 'String'))", holes{"o": {sql(other)}, "s": {sql(quote(l[i].text))}})))
 	return 1
 }
 

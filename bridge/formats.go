@@ -65,28 +65,23 @@ func eachPiece(format string, onSpecifier func(piece string, s specifier), onTex
 	}
 }
 
-// maxFormat keeps a format, which repeats its date, from making a statement long.
-const maxFormat = 200
-
 func formatDate(date, format string) string {
-	if len(format) > maxFormat {
-		unsupported("a date's format may have %d bytes", maxFormat)
-	}
 	var parts []string
-	run := ""
+	var run strings.Builder
 	endRun := func() {
-		if run != "" {
-			parts, run = append(parts, "formatDateTime("+date+", "+quote(run)+")"), ""
+		if run.Len() > 0 {
+			parts = append(parts, "formatDateTime("+date+", "+quote(run.String())+")")
+			run.Reset()
 		}
 	}
 	eachPiece(format, func(piece string, s specifier) {
 		if s.write == "" {
-			run += piece
+			run.WriteString(piece)
 			return
 		}
 		endRun()
 		parts = append(parts, strings.ReplaceAll(s.write, "$d", date))
-	}, func(text string) { run += strings.ReplaceAll(text, "%", "%%") })
+	}, func(text string) { run.WriteString(strings.ReplaceAll(text, "%", "%%")) })
 	switch endRun(); len(parts) {
 	case 0:
 		return "NULL"
@@ -98,15 +93,19 @@ func formatDate(date, format string) string {
 
 // parseDate is STR_TO_DATE, which ignores what follows the last piece of its format.
 func parseDate(text, format string) string {
-	joda, pattern := "", "^ *("
+	const maxFormat = 1000
+	if len(format) > maxFormat {
+		unsupported("the format of STR_TO_DATE may have %d bytes", maxFormat)
+	}
+	joda, pattern, used := "", "^ *(", ""
 	eachPiece(format, func(piece string, s specifier) {
-		if joda, pattern = joda+s.joda, pattern+s.pattern; s.joda == "" {
+		if joda, pattern, used = joda+s.joda, pattern+s.pattern, used+piece[1:]; s.joda == "" {
 			unsupported("on ClickHouse, STR_TO_DATE cannot read %s", piece)
 		}
 	}, func(text string) {
 		joda, pattern = joda+"'"+strings.ReplaceAll(text, "'", "''")+"'", pattern+regexp.QuoteMeta(text)
 	})
-	has := func(letters string) bool { return regexp.MustCompile("%[" + letters + "]").MatchString(format) }
+	has := func(letters string) bool { return strings.ContainsAny(used, letters) }
 	if !has("Yyx") {
 		unsupported("on ClickHouse, the format of STR_TO_DATE needs a year")
 	}
@@ -118,7 +117,7 @@ func parseDate(text, format string) string {
 		text = "extract(concat(" + text + ", '00000'), '^.*[.][0-9]{6}')"
 	}
 	parsed := "parseDateTime64InJodaSyntaxOrNull(" + text + ", " + quote(joda) + ")"
-	if !has("HkhIlisSfTr") {
+	if !has("HkhIlisSf") {
 		return "toDate32(" + parsed + ")"
 	}
 	return parsed

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"sync"
 
-	gomysql "github.com/go-mysql-org/go-mysql/mysql"
-
 	"sluice/protocol/mysql"
 	"sluice/sqltext"
 )
@@ -75,10 +73,11 @@ func effectOf(l nodes) effect {
 // Translate reads the first statement of text, and changes nothing. The values stand for its question marks.
 func (s *Session) Translate(text string, values []sqltext.Literal) (_ *Statement, err error) {
 	defer catch(&err)
-	t := &translator{Session: s, Statement: &Statement{Limit: noLimit}, source: text, budget: 100*len(text) + 1<<22}
+	size := len(text)
 	for _, value := range values {
-		t.budget += 100 * len(value.Text)
+		size += len(value.Text)
 	}
+	t := &translator{Session: s, Statement: &Statement{Limit: noLimit}, source: text, budget: min(8<<20+100*size, 256<<20)}
 	r := newReader(text, s.mode, s.clientCharset)
 	r.values = values
 	l, data := t.read(r)
@@ -92,79 +91,13 @@ func (s *Session) Translate(text string, values []sqltext.Literal) (_ *Statement
 	return t.Statement, nil
 }
 
-// read returns a statement's nodes, and then as text the rows of an INSERT or the comments that end it.
-func (t *translator) read(r *reader) (l nodes, tail string) {
-	header := false
-	for {
-		n := r.next()
-		if n.kind == sqltext.End || n.is(";") {
-			t.finish(r, n)
-			return l, strings.TrimRight(n.gap, " \t\r\n")
-		}
-		l = append(l, n)
-		switch i := len(l) - 1; {
-		case i == 0:
-			header = n.is("INSERT")
-		case !header || l.at(i-1).is(".", "INTO", "TABLE"):
-		case n.is("SELECT", "WITH"):
-			header = false
-		case n.is("VALUES", "VALUE"):
-			l[i].text = "VALUES"
-			if l.at(i - 1).is("FORMAT") {
-				l = append(l[:i-1], l[i])
-			}
-			return l, t.rows(r)
-		case l.keyword(i-1, "FORMAT") && !l.at(i-2).is("INTO", "TABLE") && n.kind == sqltext.Word:
-			return l, r.charset.Decode(r.text[r.done:])
-		}
-	}
-}
-
-// finish takes the text after a statement's last node, unless it holds no other statement.
-func (t *translator) finish(r *reader, last node) {
-	for ahead := r.lexer; last.is(";"); {
-		switch next := ahead.Next(); {
-		case next.Kind == sqltext.End:
-			return
-		case !next.Is(";") && r.lexer.InRunningComment():
-			r.failAt(last.pos, "a statement cannot end inside a comment")
-		case !next.Is(";"):
-			t.Rest = r.text[last.end:]
-			return
-		}
-	}
-}
-
-// rows translates VALUES data one row at a time, so that its length costs little memory.
-func (t *translator) rows(r *reader) string {
-	var out strings.Builder
-	for {
-		r.count = 0
-		switch n := r.next(); {
-		case n.kind == sqltext.End || n.is(";"):
-			t.finish(r, n)
-			return out.String()
-		case n.isParens():
-			n.gap, n.inner = " ", t.rewrite(n.inner)
-			t.Values++
-			nodes{n}.write(&out)
-		case n.is(","):
-			out.WriteByte(',')
-		case n.is("ON", "AS"):
-			unsupported("ClickHouse has no unique keys, and so no ON DUPLICATE KEY UPDATE")
-		default:
-			r.failAt(n.pos, "a row in brackets was expected")
-		}
-	}
-}
-
 //go:embed statements.txt
 var statementsFile string
 
 var statements = sync.OnceValue(func() rules { return loadRules(statementsFile) })
 
 func (t *translator) statement(l nodes) {
-	t.markNames(l)
+	markNames(l)
 	if l.match(0, "SELECT", "sluice") && l.at(2).isParens() {
 		// What it carries is ClickHouse SQL, which is how a client gets past the translation.
 		lexer := sqltext.NewLexer(nodes(l[2].inner).at(0).text, sqltext.Mode{})
@@ -199,7 +132,7 @@ func (t *translator) statement(l nodes) {
 }
 
 // markNames turns a quoted string into a name where nothing else could stand.
-func (*translator) markNames(l nodes) {
+func markNames(l nodes) {
 	l.walk(func(run nodes, i int) {
 		before := run.at(i - 1)
 		if run[i].kind == doubleQuoted && (before.is(".", "AS", "JOIN", "INTO", "TABLE", "USE") || run.at(i+1).is(".") || before.is("FROM") && run.at(0).is("SELECT", "WITH", "DELETE")) {
@@ -260,47 +193,4 @@ func mysqlOption(l nodes) int {
 		return 3
 	}
 	return 0
-}
-
-// answer follows a rule of statements.txt.
-func (t *translator) answer(template string, h holes) {
-	action, argument, _ := strings.Cut(template, " ")
-	switch action {
-	case "SELECT", "WITH", "SHOW":
-		t.show(template, h)
-	case "DIAGNOSTIC":
-		t.diagnostic = true
-		t.show(argument, h)
-	case "REFUSE":
-		unsupported("%s", argument)
-	default:
-		t.action, t.argument, t.effect = action, argument, reads
-	}
-}
-
-// show answers with a query, and applies the statement's LIKE or WHERE to its result.
-func (t *translator) show(template string, h holes) {
-	t.SQL = t.fill(template, h)
-	database := t.placeholder([]string{"db"}, h)
-	if table := h["table"]; table != nil {
-		t.Exists = t.fill("SELECT engine FROM system.tables WHERE database IN (${db}, '') AND name = ${name table}", h)
-		t.Missing = mysql.NewError(gomysql.ER_NO_SUCH_TABLE, "Table '"+database[1:len(database)-1]+"."+table[0].text+"' doesn't exist")
-	} else if h["db"] != nil {
-		t.Exists = "SELECT 1 FROM system.databases WHERE name = " + database
-		t.Missing = mysql.NewError(gomysql.ER_BAD_DB_ERROR, "Unknown database "+database)
-	}
-	t.Query = !strings.HasPrefix(t.SQL, "SHOW")
-	columns := aliases(t.SQL)
-	switch like, where := h["like"], h["rest"]; {
-	case like != nil:
-		operator := " ILIKE "
-		if strings.HasPrefix(columns[0], "Tables_in_") || columns[0] == "Database" || columns[0] == "Name" {
-			operator = " LIKE "
-		}
-		t.SQL = "SELECT * FROM (" + t.SQL + ") WHERE " + quoteName(columns[0]) + operator + quote(like[0].text)
-	case len(where) > 0:
-		t.browsing = true
-		respell(where, columns)
-		t.SQL = "SELECT * FROM (" + t.SQL + ") WHERE " + t.operand(where)
-	}
 }

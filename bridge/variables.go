@@ -117,6 +117,7 @@ func (t *translator) variable(l nodes, i int, out *nodes) int {
 		value = node{kind: sqltext.String, text: text, gap: " "}
 	}
 	t.diagnostic = t.diagnostic || name == "warning_count" || name == "error_count"
+	t.spend(len(value.text))
 	*out = append(*out, value)
 	return r.length
 }
@@ -149,6 +150,7 @@ func (t *translator) fact(name string) string {
 			rows = append(rows, fmt.Sprintf("(%s, %d, %s)", quote(w.level), w.code, quote(w.message)))
 		}
 	default:
+		t.spend(len(views()[name].template))
 		return "(" + t.fill(views()[name].template, nil) + ")"
 	}
 	return strings.Join(rows, ", ")
