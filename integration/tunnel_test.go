@@ -152,6 +152,7 @@ func TestTunnelImportIntoMySQL(t *testing.T) {
 	require.Equal(t, "c3\tsilk\n", tunnelScript(t, loader,
 		"SELECT s.customer_id, d.shop_name FROM tunnel_src s JOIN tunnel_dst d USING (customer_id) WHERE s.region = 'hangzhou'"))
 	require.Len(t, r.asked("downloads"), 1, "other partitions are not opened")
+	require.Equal(t, 3, one[int](t, loader.mysql(t, ""), "SELECT count(*) FROM tunnel_src WHERE sale_date = ?", "2020-09-01"))
 	require.Len(t, strings.Fields(tunnelScript(t, loader, "SHOW PARTITIONS tunnel_src")), 4)
 	requireNoSecret(t, "the log and the definition", r.gateway.Log()+tunnelScript(t, loader, "SHOW CREATE TABLE tunnel_src"), "MINE-7Qw2Er9T", services.WarehouseKey.Secret)
 
@@ -164,6 +165,10 @@ func TestTunnelImportIntoMySQL(t *testing.T) {
 	database(t, "tunnel")
 	r.http("loader").run(t, "CREATE TABLE tunnel.src (total_price double, sale_date date)"+r.odps("test_tbl", `, "partition_column":"sale_date"`))
 	require.Equal(t, "3\t127.75\n", r.http("loader").run(t, "SELECT count(), sum(total_price) FROM tunnel.src WHERE sale_date = '2020-09-01'"))
+	bridge := as("loader", r.gateway.Addresses["bridge"])
+	text, err := bridge.mysqlProgram(stack.Programs.MySQL, "SELECT sum(total_price) FROM tunnel.src", "-N")
+	require.NoError(t, err, text)
+	require.Equal(t, "127.75\n", text)
 }
 
 func TestTunnelTypes(t *testing.T) {

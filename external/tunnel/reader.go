@@ -49,13 +49,11 @@ func (r *reader) Next() (rows.Row, error) {
 	if err == nil {
 		err = r.convert()
 	}
-	switch {
-	case err == nil:
+	if err == nil {
 		r.at++
 		return r.row, nil
-	case err == io.EOF: //nolint:errorlint // a wrapped one is a broken connection
-		r.err = err
-	default:
+	}
+	if r.err = err; !errors.Is(err, io.EOF) {
 		r.err = r.session.explain(fmt.Errorf("row %d: %w", min(r.at+1, r.end), err))
 	}
 	r.Close()
@@ -81,7 +79,7 @@ func (r *reader) advance() error {
 		if err == nil {
 			err = r.decoder.next()
 		}
-		switch ended := err == io.EOF; { //nolint:errorlint // a wrapped one is a broken connection
+		switch ended := errors.Is(err, io.EOF); {
 		case err == nil && r.at == r.end:
 			return errors.New("MaxCompute sent more rows than were asked for")
 		case err == nil:
@@ -113,7 +111,7 @@ func (r *reader) open() error {
 		return nil
 	}
 	err = r.decoder.next()
-	if err == io.EOF || err == nil && r.decoder.sum != r.last { //nolint:errorlint // a wrapped one is a broken connection
+	if errors.Is(err, io.EOF) || err == nil && r.decoder.sum != r.last {
 		return errors.New("the stream broke, and the one that resumes it has other rows")
 	}
 	return err

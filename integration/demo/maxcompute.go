@@ -46,7 +46,9 @@ func (t *tour) startMaxCompute() (*maxcompute.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	day := maxcompute.Rows{Count: 10000, At: func(i int) []maxcompute.Value { return []maxcompute.Value{[]string{"books", "tea"}[i%2], float64(i % 100)} }}
+	day := maxcompute.Rows{Count: 10000, At: func(i int) []maxcompute.Value {
+		return []maxcompute.Value{[]string{"books", "tea"}[i%2], float64(i % 100)}
+	}}
 	server.Put("test_project.sales", &maxcompute.Table{
 		Columns:    []maxcompute.Column{{Name: "shop", Type: "string"}, {Name: "total", Type: "double"}},
 		Keys:       []maxcompute.Column{{Name: "ds", Type: "string"}},
