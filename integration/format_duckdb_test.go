@@ -68,7 +68,7 @@ func TestFormatDuckDB(t *testing.T) {
 
 	for options, f := range map[string]format.Format{
 		"FORMAT csv, HEADER false": format.CSV(), "FORMAT parquet": parquet, "FORMAT parquet, COMPRESSION gzip": parquet,
-		"FORMAT parquet, COMPRESSION zstd": parquet, "FORMAT parquet, COMPRESSION lz4_raw": parquet,
+		"FORMAT parquet, COMPRESSION zstd, PARQUET_VERSION v2": parquet, "FORMAT parquet, COMPRESSION lz4_raw": parquet,
 	} {
 		_, pushed := formatBoth(t, formatFromDuckDB(t, query, options), pushdown.Source{Format: f, Columns: columns})
 		require.NoError(t, pushed.err, options)

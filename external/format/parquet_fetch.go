@@ -95,6 +95,8 @@ func (f footer) ReadAt(p []byte, offset int64) (int, error) {
 type chunk struct {
 	offset, end int64
 	span        *span
+	// widened chunks are read from widenedGroups.
+	widened bool
 }
 
 // planSpans gives each chunk a span. Small neighbours share one, across row groups

@@ -14,10 +14,10 @@ import (
 const readBatch = 512
 
 type parquetReader struct {
-	name    string
-	options ReadOptions
-	groups  []parquet.RowGroup
-	sources []*source
+	name            string
+	options         ReadOptions
+	groups, widened []parquet.RowGroup
+	sources         []*source
 
 	group        int
 	left, number int64
@@ -33,7 +33,7 @@ type source struct {
 	stored Stored
 	chunks []chunk
 
-	span          *span
+	chunk         *chunk
 	pages         parquet.Pages
 	page          parquet.Page
 	values        parquet.ValueReader
@@ -75,6 +75,11 @@ func newParquetReader(o Object, _ Format, columns []rows.Column, options ReadOpt
 			}
 			if c.end = c.offset + m.TotalCompressedSize; c.offset < 0 || c.end <= c.offset || c.end > o.Size {
 				return nil, fmt.Errorf("%w: column %s lies outside it", errDamaged, leaf.Name())
+			}
+			if c.widened = onlyDeltas32(m); c.widened && r.widened == nil {
+				if r.widened, err = widenedGroups(file.File); err != nil {
+					return nil, err
+				}
 			}
 			chunks = append(chunks, c)
 		}
@@ -121,11 +126,13 @@ func (r *parquetReader) nextGroup() {
 		r.err = io.EOF
 		return
 	}
-	group := r.groups[r.group]
-	if r.left = group.NumRows(); r.left > 0 {
+	if r.left = r.groups[r.group].NumRows(); r.left > 0 {
 		for _, s := range r.sources {
-			s.span = s.chunks[r.group].span
-			s.pages = group.ColumnChunks()[s.leaf.Index()].(*parquet.FileColumnChunk).PagesFrom(s.span)
+			groups := r.groups
+			if s.chunk = &s.chunks[r.group]; s.chunk.widened {
+				groups = r.widened
+			}
+			s.pages = groups[r.group].ColumnChunks()[s.leaf.Index()].(*parquet.FileColumnChunk).PagesFrom(s.chunk.span)
 		}
 	}
 	r.group++
@@ -144,7 +151,10 @@ func (s *source) fill() (err error) {
 	for {
 		if s.page != nil {
 			n, err := s.values.ReadValues(s.batch)
-			if s.unread = s.batch[:n]; n > 0 {
+			if s.unread = s.batch[:n]; s.chunk.widened {
+				narrow(s.unread)
+			}
+			if n > 0 {
 				return nil
 			}
 			if err != nil && !errors.Is(err, io.EOF) {
@@ -164,7 +174,7 @@ func (s *source) fill() (err error) {
 func (s *source) closeChunk() {
 	if s.pages != nil {
 		s.pages.Close()
-		s.span.release()
+		s.chunk.span.release()
 	}
 	s.pages, s.page, s.unread = nil, nil, nil
 }

@@ -41,6 +41,10 @@ func ReadSchema(o Object, columns []rows.Column, options ReadOptions) (Schema, e
 	return f.schema, nil
 }
 
+var footerOnly = []parquet.FileOption{
+	parquet.SkipMagicBytes(true), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(32 << 10),
+}
+
 // A parquetFile is a file whose columns have been matched with a table's.
 type parquetFile struct {
 	*parquet.File
@@ -59,8 +63,7 @@ func openParquet(o Object, tailSize int64, columns []rows.Column, options ReadOp
 	if !strings.HasPrefix(string(magic), "PAR") {
 		return f, errors.New("it is not a Parquet file, or its end is missing")
 	}
-	f.File, err = parquet.OpenFile(footer{f.tail}, o.Size, parquet.SkipMagicBytes(true), parquet.SkipPageIndex(true),
-		parquet.SkipBloomFilters(true), parquet.ReadBufferSize(32<<10))
+	f.File, err = parquet.OpenFile(footer{f.tail}, o.Size, footerOnly...)
 	if err != nil {
 		return f, err
 	}

@@ -48,7 +48,7 @@ type scanner struct {
 	maxSize, maxFields int
 
 	buffer, unread []byte
-	eof            bool
+	eof, afterLF   bool
 	decoded        []byte
 
 	// The last record. Fields beyond maxFields are counted and not kept.
@@ -83,6 +83,10 @@ func newScanner(in io.Reader, f Format, bufferSize, maxSize, maxFields int) *sca
 func (s *scanner) scan() error {
 	s.line = s.nextLine
 	for {
+		// ClickHouse takes LF CR for one line end, and the two must agree.
+		if len(s.unread) > 0 && s.afterLF {
+			s.unread, s.afterLF = bytes.TrimPrefix(s.unread, []byte("\r")), false
+		}
 		if len(s.unread) == 0 && s.eof {
 			return io.EOF
 		}
@@ -97,6 +101,7 @@ func (s *scanner) scan() error {
 		}
 		if n > 0 {
 			s.record, s.unread, s.nextLine = s.unread[:n], s.unread[n:], s.line+int64(lines)
+			s.afterLF = s.lines && (n < 2 || s.record[n-2] != '\r')
 			return nil
 		}
 		if err := s.fill(); err != nil {

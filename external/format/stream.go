@@ -31,12 +31,26 @@ type stream struct {
 	charset string
 }
 
+// whole fails a body that ends before its object does.
+type whole struct {
+	io.Reader
+	left int64
+}
+
+func (w *whole) Read(p []byte) (int, error) {
+	n, err := w.Reader.Read(p)
+	if w.left -= int64(n); w.left > 0 && errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return n, err
+}
+
 func openStream(o Object, f Format) (*stream, error) {
 	body, err := o.Open(0, o.Size)
 	if err != nil {
 		return nil, err
 	}
-	s := &stream{Reader: body, body: body}
+	s := &stream{Reader: &whole{body, o.Size}, body: body}
 	if err := s.decode(f.CompressionOf(o.Name), f); err != nil {
 		s.Close()
 		return nil, err

@@ -103,7 +103,7 @@ func (s *scope) finish(v check, c rows.Column, counts, place string) string {
 	if len(faults) > 0 {
 		what := s.bind(`concat('"', toValidUTF8(left($a, 60)), '"')`, v.text)
 		what = apply("if", v.isNull, literal(rows.ErrNull.Error()), apply("concat", what, cause))
-		value = apply("if", s.failIf(counts+" AND "+anyOf(faults), place, literal("column "+c.Name+": "), what), "NULL", value)
+		value = apply("if", s.failIf(anyOf(faults)+" AND "+counts, place, literal("column "+c.Name+": "), what), "NULL", value)
 	}
 	return typed(value, c)
 }

@@ -52,7 +52,7 @@ type scan struct {
 // Read returns a SELECT of the columns and then the partitions. ok is false if ClickHouse cannot read
 // the format as package format does. With an escape character, it fails for most files that use it.
 func Read(r Source, call Call) (sql string, ok bool) {
-	s := &scope{zone: utc}
+	s := newScope(utc)
 	if r.Format.LocalTimes {
 		s.zone = literal(cmp.Or(r.Zone, "UTC"))
 	}

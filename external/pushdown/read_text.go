@@ -2,8 +2,7 @@ package pushdown
 
 import (
 	"fmt"
-	"regexp"
-	"strings"
+	"slices"
 
 	"sluice/external/format"
 	"sluice/external/rows"
@@ -60,8 +59,8 @@ func (s *scope) scanText(r Source, call Call) scan {
 		in.settings += ", input_format_parallel_parsing = 0"
 	}
 
-	rawFirst := t.fields[0]
-	t.fields[0] = t.withoutMark(rawFirst)
+	raw := slices.Clone(t.fields)
+	t.fields[0] = t.withoutMark(raw[0])
 	if n > 1 {
 		blank := fmt.Sprintf(`ifNull(trimBoth(%s, ' \t') = '', %t)`, t.fields[0], t.Null == "")
 		in.keep = fmt.Sprintf("NOT (%s AND %s)", t.lacks(1), blank)
@@ -72,7 +71,7 @@ func (s *scope) scanText(r Source, call Call) scan {
 	for i, c := range r.Columns {
 		in.values = append(in.values, s.fromText(t.value(i), c.Type))
 	}
-	in.guard = t.guard(rawFirst, in.keep)
+	in.guard = t.guard(raw, in.keep)
 	if t.Quote != "" && r.Columns[n-1].Type.Textual() {
 		in.audit = t.audit(call)
 	}
@@ -122,71 +121,4 @@ func (t *textScan) value(i int) string {
 		text = t.bind("if(ifNull($a = $b, 0), '', $a)", text, literal(escape+string(format.EmptyLetter)))
 	}
 	return text
-}
-
-// guard fails for a row that is malformed, whichever columns a query reads.
-func (t *textScan) guard(rawFirst, keep string) string {
-	n := len(t.columns)
-	var bad, causes []string
-	fault := func(condition, cause string) {
-		condition = apply("ifNull", condition, "0")
-		bad, causes = append(bad, condition), append(causes, condition, literal(cause))
-	}
-	each := func(body string, arguments ...string) string {
-		var conditions []string
-		for _, f := range t.fields[:n] {
-			conditions = append(conditions, t.bind("ifNull("+body+", 0)", append([]string{f}, arguments...)...))
-		}
-		return anyOf(conditions)
-	}
-	first := rowNumber + " = 0 AND "
-	if t.columns[0].Type.Kind != rows.Binary || t.Skip > 0 {
-		fault(first+fmt.Sprintf(`has(['\xFF\xFE', '\xFE\xFF'], left(%s, 2))`, rawFirst), "the file is UTF-16; save it as UTF-8")
-	}
-	if t.Skip > 0 || n == 1 && t.Quote == "" {
-		fault(first+each(`match($a, '\r([^\n]|$)')`), "lines end in a carriage return alone; save the file with line feeds")
-	}
-	if t.Quote != "" {
-		cut := fmt.Sprintf(`%s AND startsWith(substring(%s, 4), '"') AND NOT match(substring(%[2]s, 4), %s)`, hasMark(rawFirst), rawFirst, wholeQuoted)
-		if t.Skip > 0 {
-			cut += " AND " + t.lacks(1)
-		}
-		fault(cut, "a byte-order mark comes before a quoted field that holds a delimiter or a line end; save the file without the mark")
-	}
-	if escape := t.EscapeMark(); escape != "" {
-		plain := missing
-		if t.Quote == "" {
-			plain = literal(escape + string(format.EmptyLetter))
-		}
-		fault(each("position($a, $b) > 0 AND $a != $c", literal(escape), plain), "a field holds the escape character")
-	}
-	fault(keep+" AND NOT "+t.lacks(n), fmt.Sprintf("the row has more than %d fields; check the delimiter", n))
-	if n > 1 && !t.TrailingNulls {
-		fault(keep+" AND "+t.lacks(n-1), fmt.Sprintf("the row has fewer than %d fields; check the delimiter, and skip any title", n))
-	}
-	if t.Quote != "" && !t.columns[n-1].Type.Textual() {
-		last := t.fields[n-1]
-		fault(fmt.Sprintf(`position(%s, '\n') > 0`, last), "a quote is never closed")
-	}
-	var names, values []string
-	for i, c := range t.columns {
-		names, values = append(names, literal(strings.ToLower(c.Name))), append(values, t.bind("lowerUTF8(toValidUTF8(trimBoth($a)))", t.fields[i]))
-	}
-	fault(fmt.Sprintf("%s <= %d AND %s AND hasAll([%s], [%s])", rowNumber, t.Skip+format.HeaderSlack, keep, list(values...), list(names...)),
-		"the row holds the names of the columns; if it is a header, skip it (skip_header_line_count)")
-	return t.failIf(anyOf(bad), path, "', row '", "toString("+rowNumber+" + 1)", "': '", apply("multiIf", append(causes, "''")...))
-}
-
-// audit finds a quote that is never closed, which ClickHouse takes to enclose the rest of the file. Such a
-// quote starts a field in the last line that has an odd number. If it could also end one, the total decides.
-func (t *textScan) audit(call Call) string {
-	delimiter := regexp.QuoteMeta(t.Delimiter)
-	opens := literal(`(^|` + format.ByteOrderMark + `|` + delimiter + `)"([^"]|"")*$`)
-	closes := literal(`^([^"]|"")*"(` + delimiter + `|\r?$)`)
-	return fmt.Sprintf(`SELECT _path AS object, countIf(odd) AS odds, toValidUTF8(argMaxIf(line, _row_number, odd)) AS last, `+
-		`multiIf(max(returns), 'lines end in a carriage return alone; save the file with line feeds', `+
-		`match(last, %s) AND (odds %% 2 = 1 OR NOT match(last, %s)), 'a quote is never closed', '') AS cause `+
-		`FROM (SELECT _path, _row_number, line, countSubstrings(line, '"') %% 2 = 1 AS odd, `+
-		`%t AND assumeNotNull(_row_number) = 0 AND match(line, '^[^"]*\r.') AS returns FROM %s) WHERE odd OR returns GROUP BY _path`,
-		opens, closes, len(t.columns) == 1, call(list("format = 'LineAsString'", "structure = 'line String'", compression(t.Format))))
 }

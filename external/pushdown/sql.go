@@ -70,26 +70,37 @@ type scope struct {
 	zone string
 }
 
+func newScope(zone string) *scope { return &scope{names: map[string]string{}, zone: zone} }
+
 const utc = "'UTC'"
 
 var parameter = regexp.MustCompile(`\$([a-z])\b`)
 
-// bind returns a call of a lambda whose body names its arguments $a, $b and so on. No text of the user's may be in the body.
-func (s *scope) bind(body string, arguments ...string) string {
+// lambda returns the name of a lambda whose body calls its arguments $a, $b and so on. No text of the user's may be in the body.
+func (s *scope) lambda(body string, arguments int) string {
 	name, known := s.names[body]
-	if !known {
-		name = numbered("f", len(s.definitions))
-		parameters := make([]string, len(arguments))
-		for i := range parameters {
-			parameters[i] = prefix + string(rune('a'+i))
-		}
-		if s.names == nil {
-			s.names = map[string]string{}
-		}
-		s.names[body] = name
-		s.definitions = append(s.definitions, fmt.Sprintf("(%s) -> %s AS %s", list(parameters...), parameter.ReplaceAllString(body, prefix+"$1"), name))
+	if known {
+		return name
 	}
-	return apply(name, arguments...)
+	parameters := make([]string, arguments)
+	for i := range parameters {
+		parameters[i] = prefix + string(rune('a'+i))
+	}
+	name = numbered("f", len(s.definitions))
+	s.names[body] = name
+	s.definitions = append(s.definitions, fmt.Sprintf("(%s) -> %s AS %s", list(parameters...), parameter.ReplaceAllString(body, prefix+"$1"), name))
+	return name
+}
+
+// bind applies a body to arguments. ClickHouse expands it in place, and shares what is then written twice.
+func (s *scope) bind(body string, arguments ...string) string {
+	return apply(s.lambda(body, len(arguments)), arguments...)
+}
+
+// once is bind for a branch that is evaluated lazily. There ClickHouse computes a
+// shared part again for each use, which multiplies with every level.
+func (s *scope) once(body, argument string) string {
+	return fmt.Sprintf("arrayMap(%s, [%s])[1]", s.lambda(body, 1), argument)
 }
 
 // with returns the clause that must start the statement.

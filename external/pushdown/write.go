@@ -35,7 +35,7 @@ func Write(w Target, call Call) (sql string, err error) {
 	if err := w.Format.Validate(); err != nil {
 		return "", err
 	}
-	s := &scope{zone: "timezone()"}
+	s := newScope("timezone()")
 	var inputs, checked, values []string
 	for i := range all {
 		if all[i].Type.Kind == rows.Other {

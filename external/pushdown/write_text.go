@@ -2,7 +2,6 @@ package pushdown
 
 import (
 	"fmt"
-	"strings"
 
 	"sluice/external/format"
 	"sluice/external/rows"
@@ -29,21 +28,21 @@ func (s *scope) textOutput(w Target, columns []rows.Column, values []string) (ou
 		"format_custom_result_before_delimiter = %s, format_custom_result_after_delimiter = ''",
 		literal(string(delimiter)), literal(string(end)), literal(string(header)))}
 
-	var texts, names, lowered []string
+	var texts []string
 	for i, c := range columns {
 		text := canonical(values[i], c.Type)
 		if c.Type.Kind == rows.Timestamp && f.LocalTimes {
 			text = apply("concat", text, literal(format.UTCOffset))
 		}
 		texts = append(texts, text)
-		names, lowered = append(names, literal(strings.ToLower(c.Name))), append(lowered, s.bind("lowerUTF8(toValidUTF8(trimBoth($a)))", text))
 	}
 	// A file starts where a block does, unless there are partitions. Any row may then start one.
 	early, first := "1", "1"
 	if len(w.Dynamic) == 0 {
 		early, first = fmt.Sprintf("rowNumberInAllBlocks() <= %d", format.HeaderSlack), "rowNumberInAllBlocks() = 0"
 	}
-	likeHeader := fmt.Sprintf("%s AND hasAll([%s], [%s])", early, list(lowered...), list(names...))
+	likeHeader := fmt.Sprintf("%s AND has(%s, lowerUTF8(toValidUTF8(trimBoth(%s)))) AND %s", early, lowerNames(columns), texts[0],
+		s.spellsNames("["+list(texts...)+"]", lowerNames(columns)))
 	for i, c := range columns {
 		guard := "0"
 		if i == 0 && c.Type.Textual() {
@@ -57,7 +56,7 @@ func (s *scope) textOutput(w Target, columns []rows.Column, values []string) (ou
 
 // firstGuard returns the condition under which a row's first byte must not stand bare, and fails where that would not help.
 func (s *scope) firstGuard(f format.Format, text, first, likeHeader string) string {
-	utf16 := fmt.Sprintf(`%s AND has(['\xFF\xFE', '\xFE\xFF'], left(%s, 2))`, first, text)
+	utf16 := first + " AND " + startsUTF16(text)
 	marked := fmt.Sprintf("%s AND startsWith(%s, %s)", first, text, mark)
 	if f.Skip > 0 {
 		utf16, marked = "0", "0"
