@@ -107,8 +107,8 @@ func (m *masker) inspect(i int) {
 				m.hide(span{min(property.from+2, property.to-1), property.to})
 			}
 		}
-	case m.match(i, "TABLE_PROPERTIES", "=") && m.at(i+3).Is("X"): // a parameter, in hexadecimal
-		m.hide(span{i + 2, i + 5})
+	case m.match(i, "TABLE_PROPERTIES", "=") && m.at(i+2).IsName(): // a prepared statement's parameter, in hexadecimal
+		m.hide(span{i + 2, len(m.list)})
 	case token.Is("AWS_SET_CONFIG") && m.isCall(i):
 		if args := m.arguments(i); len(args) > 1 && (args[0].size() > 1 || !harmlessParameter.MatchString(m.value(args[0].from))) {
 			m.hide(span{args[1].from, args[len(args)-1].to})

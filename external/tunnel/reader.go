@@ -1,6 +1,7 @@
 package tunnel
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,6 +54,7 @@ func (r *reader) Next() (rows.Row, error) {
 		r.at++
 		return r.row, nil
 	}
+	err = cmp.Or(r.ctx.Err(), err) // the cause of a cancel may be a client's io.EOF
 	if r.err = err; !errors.Is(err, io.EOF) {
 		r.err = r.session.explain(fmt.Errorf("row %d: %w", min(r.at+1, r.end), err))
 	}
