@@ -3,6 +3,7 @@ package rewrite
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -111,9 +112,11 @@ func (p *phrase) nameTable(t *table.Table, w tableWords) (err error) {
 	return cmp.Or(checkName(t.Database), checkName(t.Name))
 }
 
+var wideCharacter = regexp.MustCompile(`[\x{10000}-\x{10FFFF}]`)
+
 func checkName(name string) error {
-	if name == "" || !utf8.ValidString(name) || utf8.RuneCountInString(name) > maxNameLength || len(name) > 255 {
-		return Refusef(Invalid, "the name %.80q is not UTF-8 of 1 to %d characters", name, maxNameLength)
+	if name == "" || !utf8.ValidString(name) || utf8.RuneCountInString(name) > maxNameLength || wideCharacter.MatchString(name) {
+		return Refusef(Invalid, "the name %.80q is not UTF-8 of 1 to %d characters, each of at most three bytes", name, maxNameLength)
 	}
 	return nil
 }

@@ -122,6 +122,8 @@ func union(d sqltext.Dialect, source string, columns [][]string, records []recor
 func systemText(d sqltext.Dialect, text string) string {
 	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '\'' || r == '\\' }) {
 		return "'" + text + "'"
+	} else if d != sqltext.ClickHouse { // as MySQL's own dictionary does, whose columns it must join
+		text = wideCharacter.ReplaceAllString(text, "?")
 	}
 	return d.Quote(text)
 }

@@ -117,6 +117,28 @@ func (s *S3) Put(name, text string) error {
 	return err
 }
 
+// List returns the names in Bucket that start with a prefix, and those of its unfinished uploads.
+func (s *S3) List(prefix string) (names []string, err error) {
+	ctx, client := context.Background(), s.client(RootKey)
+	for pages := s3.NewListObjectsV2Paginator(client, &s3.ListObjectsV2Input{Bucket: aws.String(Bucket), Prefix: &prefix}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range page.Contents {
+			names = append(names, *object.Key)
+		}
+	}
+	uploads, err := client.ListMultipartUploads(ctx, &s3.ListMultipartUploadsInput{Bucket: aws.String(Bucket), Prefix: &prefix})
+	if err != nil {
+		return nil, err
+	}
+	for _, upload := range uploads.Uploads {
+		names = append(names, *upload.Key+" (unfinished)")
+	}
+	return names, nil
+}
+
 // Get reads an object from Bucket.
 func (s *S3) Get(name string) (string, error) {
 	object, err := s.client(RootKey).GetObject(context.Background(), &s3.GetObjectInput{Bucket: aws.String(Bucket), Key: &name})
