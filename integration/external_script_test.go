@@ -138,8 +138,8 @@ func newScene(t *testing.T, route dataRoute, g *services.Sluice) *scene {
 	return s
 }
 
-// eachRoute runs a test on every route, on a gateway of its own so that its tables stay out of other tests' lists.
-func eachRoute(t *testing.T, routes []dataRoute, test func(*scene), replacements ...string) {
+// eachScene runs a test on every route, on a gateway of its own so that its tables stay out of other tests' lists.
+func eachScene(t *testing.T, routes []dataRoute, test func(*scene), replacements ...string) {
 	g := serve(t, replacements...)
 	for _, route := range routes {
 		t.Run(route.name, func(t *testing.T) { test(newScene(t, route, g)) })
@@ -184,7 +184,9 @@ var (
 	jobID    = regexp.MustCompile(`\d{17}\w{11}`)
 )
 
-func withoutIDs(text string) string { return jobID.ReplaceAllString(partName.ReplaceAllString(text, "*"), "*") }
+func withoutIDs(text string) string {
+	return jobID.ReplaceAllString(partName.ReplaceAllString(text, "*"), "*")
+}
 
 // objects lists those in a folder, a line each.
 func (s *scene) objects(folder string) string {

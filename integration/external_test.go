@@ -36,7 +36,7 @@ func (s *scene) slowly() string {
 }
 
 func TestExternalTimesAndNumbersAreExact(t *testing.T) {
-	eachRoute(t, []dataRoute{dataRoutes[0], dataRoutes[2]}, func(s *scene) {
+	eachScene(t, []dataRoute{dataRoutes[0], dataRoutes[2]}, func(s *scene) {
 		setZone := func(offset, name string) {
 			if s.clickhouse {
 				s.do("SET session_timezone = '" + name + "'")
@@ -66,7 +66,7 @@ func TestExternalTimesAndNumbersAreExact(t *testing.T) {
 }
 
 func TestExternalPruningChangesNoResult(t *testing.T) {
-	eachRoute(t, backends, func(s *scene) {
+	eachScene(t, backends, func(s *scene) {
 		s.do("CREATE TABLE $t_real (n int, k int NULL, w varchar(5) NULL) $ENGINE")
 		s.do("INSERT INTO $t_real SELECT n, NULLIF(n % 3, 0), NULLIF(concat('w', CAST(n % 2 AS CHAR)), 'w1') FROM " + s.numbers(12))
 		s.do("CREATE EXTERNAL TABLE $t_ext (n int) PARTITIONED BY (k int, w varchar(5)) LOCATION 's3://~/'")
@@ -92,7 +92,7 @@ func TestExternalPruningChangesNoResult(t *testing.T) {
 }
 
 func TestExternalManyPartitionsAndLargeObjects(t *testing.T) {
-	eachRoute(t, backends, func(s *scene) {
+	eachScene(t, backends, func(s *scene) {
 		s.do("CREATE EXTERNAL TABLE $t_e (n int, pad varchar) PARTITIONED BY (p int) LOCATION 's3://~/e/'")
 		// The first partition is large enough for several parts, and the others for the spool to use its file.
 		s.do("INSERT INTO $t_e SELECT n, repeat('x', 1000), if(n % 3 = 0, 0, n % 100) FROM " + s.numbers(60_000))
@@ -103,7 +103,7 @@ func TestExternalManyPartitionsAndLargeObjects(t *testing.T) {
 }
 
 func TestExternalLimitsAndCluster(t *testing.T) {
-	eachRoute(t, backends, func(s *scene) {
+	eachScene(t, backends, func(s *scene) {
 		s.do("CREATE EXTERNAL TABLE $t_e (n int) PARTITIONED BY (p int) LOCATION 's3://~/e/'")
 		s.do("INSERT INTO $t_e SELECT n, n % 4 FROM " + s.numbers(1000))
 		require.Equal(s, "124500\n", s.do("SELECT sum(n) FROM $t_e WHERE p = 0"))
@@ -120,7 +120,7 @@ func TestExternalLimitsAndCluster(t *testing.T) {
 }
 
 func TestExternalWritersTakeTurns(t *testing.T) {
-	eachRoute(t, backends, func(s *scene) {
+	eachScene(t, backends, func(s *scene) {
 		s.do("CREATE EXTERNAL TABLE $t_e (n int) LOCATION 's3://~/e/'")
 		s.do("INSERT INTO $t_e SELECT 0")
 		var writers sync.WaitGroup

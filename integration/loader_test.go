@@ -17,7 +17,7 @@ import (
 
 func TestLoaderReadsBackWhatItExports(t *testing.T) {
 	pieces := []string{"", "|", ",", `"`, `\`, `\N`, `\E`, "N", "NULL", "\n", "\r", "\r\n", "\t", " ", "\x00", "é", "😀", "\ufeff", "a", "id", ";;"}
-	eachRoute(t, backends, func(s *scene) {
+	eachScene(t, backends, func(s *scene) {
 		random := rand.New(rand.NewPCG(5, 6))
 		orNull := func(value string) string { return []string{value, value, value, "NULL"}[random.IntN(4)] }
 		text := func() string {
@@ -70,7 +70,7 @@ func TestLoaderTakesFilesAsPeopleSaveThem(t *testing.T) {
 		{"ID,Name,Day\n" + clean, "header"}, {"Staff list\n" + clean, "line 1"},
 		{"1,Ann,03/02/2031\n", "03/02/2031"}, {strings.ReplaceAll(clean, "é", "\xe9"), "UTF-8"},
 	}
-	eachRoute(t, backends, func(s *scene) {
+	eachScene(t, backends, func(s *scene) {
 		s.do("CREATE TABLE $t_t (id int, name varchar(10), day date) $ENGINE")
 		s.do("CREATE EXTERNAL TABLE $t_e (id int, name varchar(10), day date) LOCATION 's3://~/f.csv'")
 		for _, f := range files {
@@ -93,7 +93,7 @@ func TestLoaderTakesFilesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestLoaderKeysStayInTheirSession(t *testing.T) {
-	eachRoute(t, dataRoutes[:3], func(s *scene) {
+	eachScene(t, dataRoutes[:3], func(s *scene) {
 		s.put("a.txt", "1\n")
 		s.do("CREATE TABLE $t_t (n int) $ENGINE")
 		for _, statement := range []string{"SELECT AWS_SET_CONFIG('aws_id', '$ID'), AWS_SET_CONFIG('aws_secret', '$SECRET')", "SELECT sluice('ALTER SESSION SET AWSAuth=''$ID:$SECRET''')",

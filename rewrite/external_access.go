@@ -58,7 +58,7 @@ func (r *Request) mayOpen(t *table.Table, access credentials.Access) (credential
 // openTable is mayOpen for a statement that does reach the data.
 func (r *Request) openTable(t *table.Table, access credentials.Access) (credentials.Use, error) {
 	use, err := r.mayOpen(t, access)
-	if err != nil || t.MaxCompute != nil {
+	if err != nil {
 		return use, err
 	}
 	// An admin who has put a policy on this table has said what its readers may see.
@@ -70,6 +70,9 @@ func (r *Request) openTable(t *table.Table, access credentials.Access) (credenti
 
 // shield keeps a user from the objects of an external table on which they are filtered.
 func (r *Request) shield(use credentials.Use) error {
+	if use.IsTable() {
+		return r.shieldTable(use)
+	}
 	if use.Form != credentials.Objects && use.Form != credentials.OwnObjects || r.External.Everywhere == nil {
 		return nil
 	}

@@ -172,6 +172,8 @@ func (p *phrase) clauses(d *definition) (err error) {
 		case p.accept("COMMENT"):
 			p.accept("=")
 			t.Comment, err = p.text("the comment")
+		case p.accept("SETTINGS", "maxcompute_read_format", "="): // ApsaraDB's choice of a wire format, which changes no row
+			_, err = p.text("the format")
 		case p.accept("PARTITIONED", "BY"):
 			before := len(d.columns)
 			err = p.declare(d)
