@@ -73,6 +73,9 @@ func exception(err error) *clickhouse.Exception {
 }
 
 func httpError(err error) chhttp.Error {
+	if own, ok := errors.AsType[*clickhouse.Exception](err); ok {
+		return chhttp.Error{Exception: *own, Status: http.StatusInternalServerError}
+	}
 	code := codes[causeOf(err)]
 	return chhttp.Error{Exception: clickhouse.Exception{Code: code.clickhouse, Message: prefix + err.Error()}, Status: code.status, Name: code.name}
 }

@@ -132,7 +132,7 @@ func (b *bodyWriter) end(failure error) error {
 type Error struct {
 	clickhouse.Exception
 	Status int
-	// Name is ClickHouse's name for the code.
+	// Name is ClickHouse's name for the code. The backend's own messages need none.
 	Name string
 }
 
@@ -150,7 +150,10 @@ func (r *Request) WriteError(e Error, p Packing, last bool) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(body, "Code: %d. DB::Exception: %s. (%s)\n", e.Code, e.Message, e.Name)
+	if e.Name != "" {
+		e.Message += ". (" + e.Name + ")"
+	}
+	_, err = fmt.Fprintf(body, "Code: %d. DB::Exception: %s\n", e.Code, e.Message)
 	return body.end(err)
 }
 
