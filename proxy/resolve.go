@@ -19,9 +19,9 @@ func (s *session) resolve(ctx context.Context, need rewrite.Need) ([][]string, e
 	defer cancel()
 	switch need.Fact {
 	case rewrite.SessionMode:
-		row, err := s.askMySQL(ctx, "@@sql_mode", "@@character_set_client")
+		row, err := s.askMySQL(ctx, "@@sql_mode", "@@character_set_client", "DATABASE()")
 		if err == nil {
-			s.mode.Session = sqltext.NewSession(row[0], row[1])
+			s.mode.Session, s.database = sqltext.NewSession(row[0], row[1]), [][]string{row[2:]}
 		}
 		return nil, err
 	case rewrite.Variable:
@@ -42,16 +42,15 @@ func (s *session) resolve(ctx context.Context, need rewrite.Need) ([][]string, e
 	case rewrite.CurrentDatabase:
 		var err error
 		if s.database == nil && s.mode.Dialect != sqltext.ClickHouse {
-			var row []string
-			if row, err = s.askMySQL(ctx, "DATABASE()"); err == nil {
-				s.database = [][]string{row}
-			}
+			_, err = s.resolve(ctx, rewrite.Need{Fact: rewrite.SessionMode})
 		} else if s.database == nil {
 			if s.database, err = s.ask(ctx, "SELECT currentDatabase()"); err == nil && (len(s.database) != 1 || s.database[0][0] == "") {
 				s.database, err = nil, errNoAnswer
 			}
 		}
 		return s.database, err
+	case rewrite.PolicyFact:
+		return nil, s.resolvePolicyFact(ctx, need)
 	case rewrite.ExternalFact:
 		return s.resolveExternal(ctx, need)
 	case rewrite.CredentialState:

@@ -82,6 +82,9 @@ func (t *tokens) endsOperand(i int) bool {
 // startData ends the SQL with the last token.
 func (a *analysis) startData(lexer sqltext.Lexer, values bool) (complete bool, err error) {
 	end := a.at(len(a.list) - 1).End()
+	if values {
+		a.Snapshot = a.guardingRows()
+	}
 	switch {
 	case a.Partial && end == len(a.Text):
 		return false, nil
@@ -104,7 +107,7 @@ func (a *analysis) startData(lexer sqltext.Lexer, values bool) (complete bool, e
 
 // readsByName reports whether an operator or function can read a guarded table with no SELECT.
 func (s *Snapshot) readsByName(name string) bool {
-	return s != nil && (strings.HasPrefix(name, "dict") || strings.HasPrefix(name, "joinGet") || s.guards[name][anyName] != nil ||
+	return s != nil && (strings.HasPrefix(name, "dict") || strings.HasPrefix(name, "joinGet") || s.guards[name][anyName] != nil || s.policies.leadsOn(name) ||
 		len(name) > 1 && strings.ContainsAny(name, "iI") && inFunction.MatchString(name))
 }
 

@@ -39,8 +39,12 @@ func (p *Plan) Describe(r *Request) string {
 	if p.Rest != "" && r.Mode.Dialect == sqltext.ClickHouse {
 		notes = append(notes, fmt.Sprintf("data: %d bytes, relayed as they are", len(p.Rest)))
 	}
+	notes = append(notes, p.External.Notes()...)
+	if len(p.Policing.Tables) > 0 {
+		notes = append(notes, "protected: "+strings.Join(p.Policing.Tables, ", "))
+	}
 	kind := "rewrite: "
-	if p.Unchanged() {
+	if len(p.Edits)+len(p.Injections) == 0 && !p.unwrapped && !p.Works() {
 		kind = "forward: "
 	}
 	return strings.Join(append([]string{kind + strings.TrimSpace(Mask(p.SQL(fills), r.Mode.Dialect))}, notes...), "\n")

@@ -79,7 +79,7 @@ func examineMySQL(r *Request, p Plan) Plan {
 	case t.match(0, "SHOW", "GRANTS"):
 		p.Edits, err = showGrants(r, t)
 	default:
-		if err = checkMySQL(r, t); err == nil {
+		if err = checkMySQL(r, t, &p); err == nil {
 			return withExternal(r, p)
 		}
 	}
@@ -87,15 +87,19 @@ func examineMySQL(r *Request, p Plan) Plan {
 }
 
 // checkMySQL looks at every depth, because a stored program holds statements too.
-func checkMySQL(r *Request, t *tokens) (err error) {
+func checkMySQL(r *Request, t *tokens, p *Plan) (err error) {
 	for i := 0; i < len(t.list) && err == nil; i++ {
 		switch {
 		case t.keyword(i, "KILL"):
 			err = checkKill(r, t, i)
 		case t.keyword(i, "PREPARE") && t.at(i+2).Is("FROM"):
-			err = checkDynamic(r, t, i, i+3)
+			err = checkDynamic(r, t, i, i+3, p)
 		case t.match(i, "EXECUTE", "IMMEDIATE") && r.Mode.Dialect == sqltext.MariaDB:
-			err = checkDynamic(r, t, i, i+2)
+			err = checkDynamic(r, t, i, i+2, p)
+		case t.keyword(i, "EXECUTE") && (i == 0 || t.at(i-1).IsAny(starters...)):
+			err = checkExecute(r, t, i, p)
+		case i == 1 && t.at(i).Is("PREPARE") && t.at(0).IsAny("DEALLOCATE", "DROP"):
+			p.Policing.notes = &sessionNotes{name: strings.ToLower(strings.Clone(t.value(2)))}
 		default:
 			err = checkAccount(r, t, i)
 		}
@@ -127,34 +131,6 @@ func checkKill(r *Request, t *tokens, kill int) error {
 		return Refusef(NoSuchSession, "Unknown thread id: %s", id)
 	case owner != r.User.Name:
 		return Refusef(NotOwner, "You are not owner of thread %s", id)
-	}
-	return nil
-}
-
-// checkDynamic holds the text that PREPARE or EXECUTE IMMEDIATE will run to the same rules.
-func checkDynamic(r *Request, t *tokens, verb, source int) error {
-	alone := func(i int) bool { return t.at(i).Kind == sqltext.End || t.at(i).IsAny(";", "USING") }
-	var text string
-	switch {
-	case t.at(source).Kind == sqltext.String && alone(source+1):
-		text = t.value(source)
-	case verb == 0 && t.at(source).Is("@") && alone(source+2):
-		var err error
-		if text, err = r.fact(Variable, t.value(source+1)); err != nil {
-			return err
-		}
-	case r.User.IsAdmin(), t.at(0).IsAny("CREATE", "ALTER"):
-		return nil // what a stored program builds later is for the backend's grants to limit
-	default:
-		return Refusef(Unsupported, "Sluice cannot see the text that this would run; SET @text first, then PREPARE from @text by itself")
-	}
-	switch inner := planWithin(r, text); {
-	case inner.Kind == Ask:
-		return inner.Need
-	case inner.Kind == Refuse:
-		return inner.Refusal
-	case inner.Works() || inner.Statement != text || len(inner.Edits) > 0:
-		return Refusef(Unsupported, "Sluice answers this statement itself, so it cannot be dynamic SQL; run it directly")
 	}
 	return nil
 }

@@ -40,7 +40,7 @@ type Plan struct {
 	Policing Policing
 	External ExternalUse
 
-	// unwrapped means that Statement was the argument of sluice('...').
+	// unwrapped means that Statement is not the client's own text, but a policed one or the argument of sluice('...').
 	unwrapped bool
 }
 
@@ -73,7 +73,9 @@ type Injection struct {
 }
 
 // Unchanged reports whether the client's own bytes can be forwarded.
-func (p *Plan) Unchanged() bool { return len(p.Edits) == 0 && len(p.Injections) == 0 && !p.unwrapped }
+func (p *Plan) Unchanged() bool {
+	return len(p.Edits) == 0 && len(p.Injections) == 0 && !p.unwrapped && p.Policing.Defines == nil
+}
 
 // Works reports whether Sluice has work of its own to do before anything can be sent.
 func (p *Plan) Works() bool { return p.Kind == Act || len(p.External.Reads) > 0 }

@@ -33,9 +33,13 @@ type Request struct {
 	External ExternalView
 	// Prepared means that the text is that of a MySQL prepared statement, and may hold question marks.
 	Prepared bool
+	// Wary means that nothing may be assumed of what those are bound to.
+	Wary bool
 
 	// depth counts the strings that Text was taken out of.
 	depth int
+	// policed is a text that already has the policies in it.
+	policed string
 }
 
 // A Pair is a setting or a parameter. A name may come more than once.
@@ -76,6 +80,8 @@ const (
 	CredentialState
 	// ExternalFact is one that external tables need. Of says which.
 	ExternalFact
+	// PolicyFact is one that policies need. Of says which.
+	PolicyFact
 )
 
 // column returns the first column of a fact, or the Need for it.

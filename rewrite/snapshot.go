@@ -39,6 +39,8 @@ type Snapshot struct {
 	functions map[string]bool
 	// guards is keyed by table, and then by database. A function's is under anyName.
 	guards map[string]map[string]*guard
+	// policies is set in the copy by which a filtered user's VALUES data is checked.
+	policies *PolicyMap
 }
 
 type guard struct {

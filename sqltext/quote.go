@@ -117,3 +117,12 @@ func (d Dialect) QuoteName(text string) string {
 	}
 	return "`" + strings.ReplaceAll(text, "`", "``") + "`"
 }
+
+// QuotePlainly returns text between single quotes, for the places where MySQL
+// takes no other spelling. The session must be known, and text be in UTF-8.
+func (m Mode) QuotePlainly(text string) string {
+	if !m.Session.noBackslashEscapes {
+		text = strings.ReplaceAll(text, `\`, `\\`)
+	}
+	return "'" + strings.ReplaceAll(text, "'", "''") + "'"
+}

@@ -75,7 +75,27 @@ type Mode struct {
 type Session struct {
 	ansiQuotes, noBackslashEscapes, bracketNames bool
 	charset                                      charset
+	// Odd is a mode under which ordinary expressions have another meaning, if one is set.
+	Odd string
 }
+
+// AppendKey adds to key what tells the mode from others of the same server.
+func (m Mode) AppendKey(key []byte) []byte {
+	s := m.Session
+	if s == nil {
+		return append(key, 0xFF)
+	}
+	bits := byte(s.charset)
+	for _, set := range [...]bool{s.ansiQuotes, s.noBackslashEscapes, s.bracketNames, s.Odd != ""} {
+		if bits <<= 1; set {
+			bits++
+		}
+	}
+	return append(key, bits)
+}
+
+// Unicode reports whether the session's text is in UTF-8.
+func (s *Session) Unicode() bool { return s.charset == unicode }
 
 // NewSession interprets the values of sql_mode and character_set_client.
 func NewSession(sqlMode, characterSet string) *Session {
@@ -84,6 +104,10 @@ func NewSession(sqlMode, characterSet string) *Session {
 		s.ansiQuotes = s.ansiQuotes || mode == "ANSI_QUOTES"
 		s.noBackslashEscapes = s.noBackslashEscapes || mode == "NO_BACKSLASH_ESCAPES"
 		s.bracketNames = s.bracketNames || mode == "MSSQL"
+		switch mode {
+		case "HIGH_NOT_PRECEDENCE", "ORACLE", "EMPTY_STRING_IS_NULL", "PAD_CHAR_TO_FULL_LENGTH":
+			s.Odd = mode
+		}
 	}
 	return s
 }

@@ -1,0 +1,322 @@
+package rewrite
+
+import (
+	"slices"
+	"strings"
+
+	"sluice/policies"
+	"sluice/sqltext"
+)
+
+// A definitionHead is the start of a statement that creates, changes or drops something.
+type definitionHead struct {
+	// kind is TABLE, VIEW or the like, and at its place.
+	kind string
+	at   int
+	// target is the span of the name that follows.
+	target span
+	name   policies.Name
+	// creates means that it replaces nothing that is there.
+	creates bool
+}
+
+func (q *queryText) definitionHead() definitionHead {
+	h := definitionHead{kind: "TABLE", at: q.find(1, "TABLE", "TABLES", "VIEW", "INDEX", "DATABASE", "SCHEMA", "PROCEDURE", "FUNCTION", "TRIGGER", "EVENT",
+		"PACKAGE", "DICTIONARY", "DICTIONARIES", "SEQUENCE", "USER", "ROLE", "POLICY", "QUOTA", "PROFILE", "COLLECTION", "SERVER", "TABLESPACE")}
+	if q.at(0).Is("TRUNCATE") && h.at > 2 {
+		h.at = 0
+	} else {
+		h.kind = strings.ToUpper(q.at(h.at).Text)
+	}
+	i := h.at + 1
+	for q.word(i, "IF", "NOT", "EXISTS", "EMPTY") || q.word(i, "FROM") && h.kind == "TABLES" {
+		i++
+	}
+	parts, next := q.chain(i)
+	if h.target = (span{i, next}); len(parts) > 0 {
+		h.name.Table = parts[len(parts)-1]
+	}
+	if len(parts) > 1 {
+		h.name.Database = parts[0]
+	}
+	h.creates = q.at(0).Is("CREATE") && !q.match(1, "OR", "REPLACE")
+	return h
+}
+
+// definition polices CREATE, ALTER, DROP and their like.
+func (p *policer) definition() {
+	q := p.top
+	h, all := q.definitionHead(), q.all()
+	p.policing.Defines = &Defining{}
+	verb, copies := q.at(0), q.find(0, "MATERIALIZED", "LIVE", "WINDOW") < h.at || h.kind == "EVENT" || q.at(q.find(0, "MODIFY")+1).Is("QUERY")
+	switch {
+	case slices.Contains([]string{"USER", "ROLE", "QUOTA", "PROFILE", "COLLECTION"}, h.kind):
+		p.policing.Defines = nil
+		return
+	case verb.IsAny("ATTACH", "UNDROP", "RESTORE", "IMPORT") && !p.user.IsAdmin():
+		p.deny("%s can bring a protected table's rows in under another name; it takes an admin", verb.Text)
+	case h.kind == "DATABASE", h.kind == "SCHEMA", h.kind == "TABLES" && verb.Is("TRUNCATE"):
+		p.changeDatabase(h)
+		return
+	case h.kind == "TABLE" && verb.IsAny("CREATE", "REPLACE"):
+		if start := q.tableQueryAt(h); start < all.to {
+			p.createFromQuery(h, span{start, all.to})
+			return
+		}
+	}
+	if !verb.IsAny("DROP", "TRUNCATE", "DETACH") {
+		p.needFresh()
+	}
+	p.checkDefinition(h, all, copies)
+	if verb.IsAny("RENAME", "EXCHANGE") || verb.Is("ALTER") && h.kind == "TABLE" {
+		p.followRenames(h)
+	}
+}
+
+// tableQueryAt returns where the query of CREATE TABLE ... SELECT starts, or the end.
+func (q *queryText) tableQueryAt(h definitionHead) int {
+	i := h.target.to
+	for i < len(q.list) && (!q.startsQuery(i) || q.match(i, "WITH", "SYSTEM") || q.clickHouse() && !q.at(i-1).Is("AS")) {
+		i = q.after(i)
+	}
+	return i
+}
+
+func (p *policer) createFromQuery(h definitionHead, query span) {
+	q := p.top
+	// The head is judged as a text of its own.
+	head := newQueryText(tokenize(q.text[:q.at(query.from).Pos], q.mode), "", p.nesting)
+	head.parameter, p.top = q.parameter, head
+	p.checkDefinition(h, head.all(), false)
+	p.top = q
+	for i := range query.from {
+		q.placed[i] = true
+	}
+	if name := p.fullName(q, h.name); p.tables[name] != nil && !p.tables[name].trusted {
+		p.refuse(&reachCause{table: name}, "only a user who sees all of it can write to it, unless its policies have GRANT TRUSTED")
+	}
+	p.query(func() { q.readQuery(query, queryBlock{}) })
+}
+
+// needAdmin keeps all others from changing a protected table.
+func (p *policer) needAdmin(name policies.Name) {
+	if p.protected[name] != nil && !p.user.IsAdmin() {
+		stop(Refusef(Denied, "%s has an access policy, so only an admin can rename, alter, truncate or drop it", name))
+	}
+}
+
+// checkDefinition judges the names in a statement that is stored, or that changes what is.
+func (p *policer) checkDefinition(h definitionHead, s span, copies bool) {
+	q, admin := p.top, p.user.IsAdmin()
+	verb, temporary := q.at(0), q.find(0, "TEMPORARY") < h.at
+	removes := verb.IsAny("DROP", "TRUNCATE", "DETACH")
+	program := slices.Contains([]string{"PROCEDURE", "FUNCTION", "TRIGGER", "EVENT", "PACKAGE"}, h.kind)
+	if q.forgetReading(); !removes && (!admin || copies) {
+		p.checkSystemNames(q, true)
+	}
+	if !removes && !admin {
+		p.checkEngine(h)
+		if program && q.has("PREPARE", "EXECUTE") {
+			p.deny("a stored program with dynamic SQL could read any table; it takes an admin")
+		}
+	}
+	if q.clickHouse() && verb.Is("ALTER") && q.has("UPDATE", "DELETE") && !q.has("TTL") {
+		p.opaque("a mutation among other commands")
+	}
+	var reaches *reachCause
+	for _, use := range p.usesIn(q, true) {
+		isTarget := use.at >= h.target.from && use.at < h.target.to
+		if use.use == byCalling && (isTarget || !program && !q.isCall(use.at)) || program && isTarget ||
+			use.use == byWriting && !program && !verb.IsAny("RENAME", "EXCHANGE") || h.kind == "TABLE" && p.isBeside(h, use) {
+			continue
+		}
+		hidden := p.reach(use.policyObject, true)
+		switch {
+		case isTarget && temporary && !removes && hidden != nil:
+			p.refuse(hidden, "no temporary table can take the name %s", use.Table)
+		case isTarget && h.creates && h.kind != "INDEX", isTarget && temporary:
+			continue
+		case isTarget, removes, h.kind == "INDEX", verb.IsAny("RENAME", "EXCHANGE", "ALTER") && h.kind != "VIEW" && !program && !q.at(use.at-1).Is("REFERENCES") && !copies,
+			h.kind == "TRIGGER" && use.at < q.find(0, "EACH"):
+			p.needAdmin(use.Name)
+		}
+		if hidden != nil && !removes && (!isTarget || h.kind != "VIEW" && verb.IsAny("ALTER", "RENAME", "EXCHANGE")) {
+			reaches = hidden
+		}
+	}
+	switch {
+	case reaches == nil:
+	case copies:
+		p.refuse(reaches, "a materialized view or an event would copy its rows outside the policy")
+	case h.kind == "VIEW" && !temporary && !verb.IsAny("RENAME", "EXCHANGE"):
+		p.defineView(h, s)
+	case !admin || temporary || q.has("CLONE"):
+		p.refuse(reaches, "only an admin can name it in %s %s", strings.ToUpper(verb.Text), h.kind)
+	}
+}
+
+// isBeside reports whether a name in a table's definition is that of a column, or of a table that only lends its columns.
+func (p *policer) isBeside(h definitionHead, use nameUse) bool {
+	q, i := p.top, use.at
+	for q.at(i - 1).Is(".") {
+		i -= 2
+	}
+	switch before, engine := q.at(i-1), p.Schema.Relations[use.Name].Engine; {
+	case i < 0, use.use == byCalling, !q.at(use.at).IsName():
+		return false
+	case before.IsAny("LIKE", "AS") && q.at(0).Is("CREATE") && i > h.target.from && !q.at(i-2).Is("CLONE") && (q.parent(i) < 0 || !q.clickHouse()):
+		return !q.clickHouse() || q.has("ENGINE") || ownRows(strings.ToLower(engine)) && !strings.HasPrefix(engine, "Replicated") && p.Schema.Relations[use.Name].Text == ""
+	case q.clickHouse() && (q.hasTableAfterIn() || q.parent(i) >= 0 && q.parent(i) != h.target.to && q.isCall(q.parent(i)-1)), q.has("UNION"), i < use.at:
+		return false
+	default:
+		return q.parent(i) >= 0 && !before.Is("REFERENCES") && !q.has("SELECT", "PARTITION", "PART") || before.IsAny("ADD", "COLUMN", "MODIFY", "CHANGE", "AFTER", "BY")
+	}
+}
+
+// checkEngine refuses a table that could read a protected one without naming it.
+func (p *policer) checkEngine(h definitionHead) {
+	q := p.top
+	if h.kind == "DICTIONARY" && q.has("SOURCE") {
+		p.deny("a dictionary's source runs outside the policies; it takes an admin")
+	}
+	for i := range q.list {
+		engine := strings.ToLower(q.value(i))
+		named := q.match(i-2, "ENGINE", "=") || q.at(i-1).Is("ENGINE") && !q.at(i).Is("=")
+		switch {
+		case q.clickHouse() && engine == "values" && (q.at(i-1).IsAny("(", ",", "=") && !q.at(i+1).IsName()):
+			p.deny("data in the format Values can hold subqueries; use another format")
+		case !named || q.parent(i) >= 0 || q.at(i-2).IsAny("ADD", "COLUMN") || h.kind == "PROCEDURE" && !q.at(i-1).Is("="):
+		case strings.HasPrefix(engine, "replicated") && strings.Contains(q.value(i+2), "/") && p.protectsReplicas():
+			p.deny("a replica's path could be that of a protected table; leave it out, or ask an admin")
+		case !ownRows(engine) && (!q.clickHouse() || !p.namesKnownTables(q, i)):
+			p.deny("Sluice cannot tell which tables the engine %s reads; it takes an admin", q.value(i))
+		}
+	}
+}
+
+func (p *policer) protectsReplicas() bool {
+	for name := range p.tables {
+		if strings.HasPrefix(p.Schema.Relations[name].Engine, "Replicated") {
+			return true
+		}
+	}
+	return false
+}
+
+// defineView lets a filtered user make a view on a protected table. It is stored as written, and filters for whoever reads it.
+func (p *policer) defineView(h definitionHead, s span) {
+	q := p.top
+	if p.user.IsAdmin() {
+		return
+	}
+	name := p.fullName(q, h.name)
+	p.policing.Defines.Claims = append([]policies.Name{name}, p.viewsOver(name)...)
+	if !q.clickHouse() {
+		return
+	}
+	// ClickHouse works out scalar subqueries, and a table function's arguments, as it makes the view.
+	body := newQueryText(q.tokens, "", p.nesting)
+	body.parameter, body.placed[h.target.to-1] = q.parameter, true
+	if construct := body.attempt(func() { body.readQuery(span{q.query() + 1, min(viewEnd(q.tokens), s.to)}, queryBlock{}) }); construct != "" {
+		p.deny("Sluice could not filter a view with %s", construct)
+	}
+	for open := range body.subqueries {
+		if !body.at(open-1).Is("IN") || slices.ContainsFunc(body.sources, func(s *fromItem) bool { return s.function && s.query == nil && s.at.from < open && open < s.at.to }) {
+			p.deny("a subquery in an expression would run unfiltered as the view is made; use a join, or ask an admin")
+		}
+	}
+	p.resolve(body)
+}
+
+// viewsOver returns the views that would read a relation, which may not be there yet. It refuses one that anything else would.
+func (p *policer) viewsOver(name policies.Name) (views []policies.Name) {
+	m := NewPolicyMap(&policies.Set{Claims: []policies.Claim{{Name: name}}}, p.Schema, p.mode, p.nesting)
+	for o := range m.usersOf(policyObject{name, byReading}) {
+		if m.copiers[o.Name] != nil || o.Name != name && (o.use == byCalling || p.Schema.Relations[o.Name].Engine != policies.View) {
+			p.deny("a stored definition names %s, and would reach a protected table unfiltered; choose another name", name)
+		}
+		views = append(views, o.Name)
+	}
+	return views
+}
+
+// MayName reports whether a running statement may yet open one of the relations.
+func MayName(text string, mode sqltext.Mode, names []policies.Name) bool {
+	t := tokenize(text, mode)
+	for i, token := range t.list {
+		if token.Kind == sqltext.Unsure || token.Kind == sqltext.Unclosed || token.IsAny("Identifier", "EXECUTE", "merge") ||
+			slices.ContainsFunc(names, func(name policies.Name) bool { return strings.EqualFold(t.value(i), name.Table) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// changeDatabase polices a statement about a whole database.
+func (p *policer) changeDatabase(h definitionHead) {
+	q := p.top
+	if !p.user.IsAdmin() {
+		p.checkEngine(h)
+	}
+	if h.creates || q.at(0).Is("ALTER") {
+		return
+	}
+	if q.at(0).Is("RENAME") && q.find(0, ",") < len(q.list) {
+		stop(Refusef(Unsupported, "with access policies in force, rename one database at a time"))
+	}
+	to, _ := q.namePart(h.target.to + 1)
+	for o := range p.causes {
+		if o.use != byReading || o.Database != p.Schema.Fold(policies.Name{Database: h.name.Table}).Database && h.name.Table != anyName {
+			continue
+		}
+		c := p.reach(o, true)
+		if p.needAdmin(o.Name); q.at(0).Is("RENAME") && c != nil && !p.user.IsAdmin() {
+			p.refuse(c, "only an admin can rename a database that leads to it")
+		}
+		if q.at(0).Is("RENAME") {
+			p.rename(o.Name, policies.Name{Database: to, Table: o.Table})
+		}
+	}
+}
+
+// followRenames has the policies of a renamed table given to its new name too.
+func (p *policer) followRenames(h definitionHead) {
+	q := p.top
+	nameAt := func(i int) (policies.Name, int) {
+		parts, next := q.chain(i)
+		if len(parts) == 0 {
+			return policies.Name{}, next
+		} else if len(parts) == 1 {
+			parts = []string{"", parts[0]}
+		}
+		return p.fullName(q, policies.Name{Database: parts[0], Table: parts[1]}), next
+	}
+	for _, part := range q.split(span{h.target.from, q.all().to}) {
+		from, i := nameAt(part.from)
+		if q.at(0).Is("ALTER") {
+			if from, i = p.fullName(q, h.name), q.find(part.from, "RENAME")+1; i > part.to || q.at(i).IsAny("COLUMN", "INDEX", "KEY") {
+				continue
+			}
+			if q.at(i).IsAny("TO", "AS", "=") {
+				i++
+			}
+		} else {
+			i = q.find(i, "TO", "AND") + 1
+		}
+		to, _ := nameAt(i)
+		if p.rename(from, to); q.at(0).Is("EXCHANGE") {
+			p.rename(to, from)
+		}
+	}
+}
+
+func (p *policer) rename(from, to policies.Name) {
+	d := p.policing.Defines
+	has := slices.ContainsFunc(p.Set.Policies, func(each policies.Policy) bool { return p.Schema.Fold(each.Name) == from })
+	if to.Table == anyName || to.Database == anyName {
+		stop(Refusef(Unsupported, "with access policies in force, a new name must be written out"))
+	}
+	if has || slices.ContainsFunc(d.Copies, func(earlier [2]policies.Name) bool { return earlier[1] == from }) {
+		d.Copies = append(d.Copies, [2]policies.Name{from, to})
+	}
+}

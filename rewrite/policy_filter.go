@@ -1,0 +1,283 @@
+package rewrite
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"sluice/policies"
+	"sluice/sqltext"
+)
+
+// filter makes the edits that hold a resolved text to the policies.
+func (p *policer) filter(q *queryText) {
+	d := q.mode.Dialect
+	for i, c := range q.ctes {
+		if name := d.QuoteName(p.unusedName(fmt.Sprint("_", c.name, i))); p.shadows(c) {
+			q.put(c.at, name)
+			for _, s := range q.sources {
+				if s.cte == c {
+					p.replaceSource(s, name, false)
+				}
+			}
+		}
+	}
+	for _, b := range q.blocks {
+		p.placeInline(b)
+		p.placePrewhere(b)
+	}
+	for _, s := range q.sources {
+		switch {
+		case s.inline, s.cte != nil:
+		case s.place == written && s.rule != nil:
+			p.limitChange(s)
+		case s.rule != nil:
+			p.replaceSource(s, p.wrapper(s), true)
+		case s.view != nil:
+			p.replaceSource(s, p.viewQuery(s), true)
+		case q.isStored() && s.isNamed() && s.name.Database == "" && s.table.Table != "":
+			// No common or temporary table of the reader's can then stand in for it.
+			q.put(span{s.at.from, s.at.to}, p.quoted(s.table))
+		}
+	}
+	p.fixQualifiers(q)
+	if q.isStored() {
+		p.qualifyRoutines(q)
+	}
+	for _, b := range slices.Backward(q.blocks) {
+		p.fixItems(b)
+	}
+}
+
+// isStored reports whether it is a view's text or a policy's, whose names are not the reader's to give a meaning.
+func (q *queryText) isStored() bool { return q.database != "" }
+
+// unusedName returns a name that the statement does not have, not even as the start of a longer one.
+func (p *policer) unusedName(name string) string {
+	for i := 0; i < len(p.top.list); i++ {
+		if used, _ := p.top.namePart(i); strings.HasPrefix(strings.ToLower(used), strings.ToLower(name)) {
+			name, i = name+"_", -1
+		}
+	}
+	return name
+}
+
+// replaceSource puts text in the place of a source's name. whole means that text takes the words that go with a table too.
+func (p *policer) replaceSource(s *fromItem, text string, whole bool) {
+	q := s.block.text
+	d := q.mode.Dialect
+	if s.alias == "" && s.place != afterIn {
+		text += " AS " + d.QuoteName(s.name.Table)
+	}
+	if s.view != nil && s.rule == nil && s.columns != nil {
+		names := make([]string, len(s.columns))
+		for i, name := range s.columns {
+			names[i] = p.inSessionCharset(d.QuoteName(name))
+		}
+		if list := " (" + strings.Join(names, ", ") + ")"; s.alias == "" {
+			text += list
+		} else {
+			q.putAfter(s.after.from-1, list)
+		}
+	}
+	switch {
+	case s.place == inTableStatement:
+		q.put(span{s.keyword, s.keyword + 1}, "SELECT * FROM")
+	case s.place == afterIn && whole:
+		text = "(SELECT * FROM " + text + ")"
+	}
+	if q.put(s.at, " "+text+" "); whole {
+		q.put(s.before, "")
+		q.put(s.after, "")
+		q.put(s.sampleOffset, "")
+	}
+}
+
+// placeInline adds the policies to a MySQL block's own WHERE, where that comes to the same. It is what one would write by hand.
+func (p *policer) placeInline(b *queryBlock) {
+	q := b.text
+	var conditions []string
+	for _, s := range b.sources {
+		s.inline = s.rule != nil && s.rule != noRows && s.place == inFrom && !p.barrier && !q.clickHouse() && !q.trusted && !s.nullable && !s.rule.looksUp && !p.needsBarrier(s)
+		if !s.inline {
+			continue
+		}
+		qualifier := q.mode.Dialect.QuoteName(s.alias)
+		if s.alias == "" {
+			qualifier = p.quoted(s.table)
+		}
+		p.checkColumns(s)
+		conditions = append(conditions, p.conditionsOn(s, qualifier, nil)...)
+	}
+	if len(conditions) > 0 {
+		b.addConditions(strings.Join(conditions, " AND "))
+	}
+}
+
+// addConditions puts more into the WHERE of a MySQL block.
+func (b *queryBlock) addConditions(text string) {
+	q := b.text
+	if where, has := b.clauses["WHERE"]; has {
+		q.putAfter(where.from-1, " "+text+" AND (")
+		q.putAfter(where.to-1, ")")
+	} else {
+		q.putAfter(max(b.clauses["FROM"].to, b.clauses["SET"].to)-1, " WHERE "+text+" ")
+	}
+}
+
+// placePrewhere deals with the PREWHERE of a table that becomes a subquery, which takes none.
+func (p *policer) placePrewhere(b *queryBlock) {
+	q := b.text
+	prewhere, has := b.clauses["PREWHERE"]
+	if !has || len(b.sources) == 0 || b.sources[0].rule == nil {
+		return
+	}
+	s := b.sources[0]
+	if s.after.size() > 0 && q.at(s.after.from).Is("FINAL") || s.nullable || b.irregular { // here it matters that it runs first
+		var h harmless
+		if !p.isHarmless(&queryBlock{text: q, sources: b.sources[:1]}, prewhere, &h) || h.tied {
+			p.refuse(&reachCause{table: s.table}, "beside FINAL or such a join its PREWHERE can only compare columns with constants; use WHERE")
+		}
+		s.early = p.copyCondition(q, prewhere, h.columns, p.innerName(s))
+		q.put(span{prewhere.from - 1, prewhere.to}, "")
+		return
+	}
+	q.put(span{prewhere.from - 1, prewhere.from}, "WHERE (")
+	q.putAfter(prewhere.to-1, ")")
+	if where, has := b.clauses["WHERE"]; has {
+		q.put(span{where.from - 1, where.from}, " AND (")
+		q.putAfter(where.to-1, ")")
+	}
+}
+
+// fixQualifiers keeps database.table.column, and ClickHouse's table.column beside an alias, from naming a table that is no longer there.
+func (p *policer) fixQualifiers(q *queryText) {
+	for _, c := range q.chains {
+		parts := c.parts
+		if !q.match(c.to, ".", "*") {
+			parts = parts[:len(parts)-1]
+		}
+		if len(parts) == 0 {
+			continue
+		}
+		var s *fromItem
+		taken := min(len(parts), 2)
+		if len(parts) > 1 {
+			s = p.sourceCalled(c.block, parts[:2])
+		}
+		if q.clickHouse() && s == nil && p.sourceCalled(c.block, parts[:1]) == nil {
+			s, taken = c.block.sourceNamed(parts)
+		}
+		if s != nil && !s.inline && s.place != written && (s.rule != nil || s.view != nil) {
+			end := c.from
+			for range taken {
+				_, end = q.namePart(end)
+				end++
+			}
+			q.put(span{c.from, end - 1}, " "+q.mode.Dialect.QuoteName(s.label()))
+		}
+	}
+}
+
+// sourceNamed finds a source by the name of its table, and returns how many parts that takes.
+func (b *queryBlock) sourceNamed(parts []string) (*fromItem, int) {
+	for ; b != nil; b = b.outer {
+		for _, s := range b.sources {
+			if len(parts) > 1 && s.table == (policies.Name{Database: parts[0], Table: parts[1]}) {
+				return s, 2
+			} else if s.table.Table == parts[0] {
+				return s, 1
+			}
+		}
+	}
+	return nil, 0
+}
+
+// qualifyRoutines keeps the functions of a stored text from being looked for in the reader's database.
+func (p *policer) qualifyRoutines(q *queryText) {
+	for i := 0; i < len(q.list) && !q.clickHouse(); i++ {
+		if q.isCall(i) && !q.placed[i] && p.has(p.routine(policies.Name{Database: q.database, Table: q.value(i)})) {
+			q.edits = append(q.edits, insertion(q.at(i).Pos, " "+q.mode.Dialect.QuoteName(q.database)+"."))
+		}
+	}
+}
+
+// fixItems keeps the columns of a block's result, and their labels, as they were.
+func (p *policer) fixItems(b *queryBlock) {
+	q := b.text
+	for _, item := range b.items {
+		parts, next := q.chain(item.from)
+		switch {
+		case q.at(item.from).Is("*") || q.match(next, ".", "*"):
+			p.fixStar(b, item, parts)
+		case q.clickHouse(), q.trusted:
+		case next == item.to: // a merged subquery gives its own spelling of the name
+			if ref := p.findColumn(b, parts); ref.source != nil && ref.source.rule != nil && !ref.source.inline && ref.Name != parts[len(parts)-1] {
+				q.putAfter(item.to-1, " AS "+q.mode.Dialect.QuoteName(parts[len(parts)-1]))
+			}
+		case q.labelOf(item) == "":
+			p.keepLabel(b, item)
+		}
+	}
+}
+
+// keepLabel names an item after its text, as MySQL would have, if that text has changed.
+func (p *policer) keepLabel(b *queryBlock, item span) {
+	const longestLabel, longestName = 255, 64
+	q := b.text
+	pos, end := q.at(item.from).Pos, q.at(item.to-1).End()
+	if !slices.ContainsFunc(q.edits, func(e sqltext.Edit) bool { return pos <= e.Pos && e.Pos < end }) {
+		return
+	}
+	label := q.text[pos:end]
+	if bare := q.bare(item); q.labelOf(bare) != "" {
+		label = q.labelOf(bare)
+	}
+	if len(label) > longestLabel {
+		label = strings.ToValidUTF8(label[:longestLabel], "")
+	}
+	if (len(label) <= longestName || !b.nested) && !strings.Contains(label, "\x00") {
+		q.putAfter(item.to-1, " AS "+q.mode.Dialect.QuoteName(p.inSessionCharset(label)))
+		p.exact = p.exact || q == p.top && p.hasSlotIn(pos, end)
+	}
+}
+
+func (p *policer) hasSlotIn(pos, end int) bool {
+	for at := range p.slots {
+		if pos <= at && at < end {
+			return true
+		}
+	}
+	return false
+}
+
+// fixStar keeps out of a star the columns that it would have left out, but that a wrapper must give.
+func (p *policer) fixStar(b *queryBlock, item span, qualifier []string) {
+	q := b.text
+	for _, s := range b.sources {
+		if s.rule == nil || s.inline || s.place == written || len(qualifier) > 0 && p.sourceCalled(b, qualifier) != s && s.table.Table != qualifier[0] {
+			continue
+		}
+		var shown, hidden []string
+		for _, c := range p.neededColumns(s) {
+			if name := q.mode.Dialect.QuoteName(c.Name); c.Hidden {
+				hidden = append(hidden, name)
+			} else {
+				shown = append(shown, q.mode.Dialect.QuoteName(s.label())+"."+name)
+			}
+		}
+		star := span{item.from, item.from + 1}
+		for !q.at(star.to - 1).Is("*") {
+			star.to++
+		}
+		switch {
+		case hidden == nil:
+		case len(qualifier) == 0 && len(b.sources) > 1:
+			p.refuse(&reachCause{table: s.table}, "beside its column %s a join cannot have a bare *; write table.*", hidden[0])
+		case q.clickHouse():
+			q.putAfter(star.to-1, " EXCEPT ("+strings.Join(hidden, ", ")+")")
+		default:
+			q.put(star, " "+strings.Join(shown, ", "))
+		}
+	}
+}

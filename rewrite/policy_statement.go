@@ -1,0 +1,306 @@
+package rewrite
+
+import (
+	"slices"
+	"strings"
+
+	"sluice/policies"
+	"sluice/sqltext"
+)
+
+// statement polices p.top, whatever its verb.
+func (p *policer) statement() {
+	q := p.top
+	all, verb := q.all(), q.at(0)
+	p.checkText()
+	switch explains := verb.IsAny("DESCRIBE", "DESC", "EXPLAIN"); {
+	case all.size() == 0:
+	case q.isParallel():
+		p.opaque("PARALLEL WITH")
+	case q.startsQuery(0), verb.Is("("), !q.clickHouse() && verb.IsAny("UPDATE", "DELETE", "VALUES"):
+		p.query(func() { q.readQuery(all, queryBlock{}) })
+	case verb.Is("INSERT"), verb.Is("REPLACE") && !q.clickHouse(), q.match(0, "LOAD", "DATA"), q.match(0, "LOAD", "XML"):
+		p.query(func() { q.readInsert(all) })
+	case q.clickHouse() && q.mutationAt() > 0:
+		p.query(func() { q.readMutation(all) })
+	case verb.IsAny("CREATE", "ALTER", "DROP", "TRUNCATE", "RENAME", "EXCHANGE", "ATTACH", "DETACH", "UNDROP", "REPLACE", "RESTORE", "IMPORT"):
+		p.definition()
+	case verb.IsAny("USE", "GRANT", "REVOKE", "COMMIT", "ROLLBACK", "SAVEPOINT", "RELEASE", "START", "XA", "UNLOCK", "FLUSH", "HELP", "DEALLOCATE"),
+		verb.Is("BEGIN") && !q.at(1).Is("NOT") && !q.has(";"), verb.IsAny("SHOW", "EXISTS") && !q.has("(", "WHERE"), explains && q.describesTable():
+	case verb.Is("LOCK"):
+		p.lockLookups()
+	case verb.Is("PREPARE") && q.at(2).Is("FROM") && all.size() <= 5, verb.Is("EXECUTE") && !q.has("("): // checkDynamic polices their text
+	case verb.Is("SHOW"):
+		p.expressions(span{min(q.find(0, "WHERE", "LIKE", "ILIKE", "LIMIT")+1, all.to), all.to})
+	case verb.IsAny("SET", "DO", "CALL") && !q.at(1).Is("STATEMENT"):
+		p.expressions(span{1, all.to})
+	case explains && q.clickHouse() && !verb.Is("EXPLAIN"):
+		if all.from++; q.at(1).Is("TABLE") {
+			all.from++
+		}
+		if q.word(all.from, "SELECT", "WITH") {
+			p.query(func() { q.readQuery(all, queryBlock{}) })
+		} else {
+			p.expressions(all)
+		}
+	case p.user.IsAdmin() && !q.has("SELECT") && (verb.IsAny("OPTIMIZE", "CHECK", "REPAIR", "SYSTEM") || verb.Is("ANALYZE") && q.find(0, "TABLE", "TABLES") < 3):
+	case verb.Is("BACKUP") && q.has("DATABASE", "ALL"), verb.Is("CLONE"):
+		p.deny("%s copies whole databases", verb.Text)
+	default:
+		p.opaque(strings.ToUpper(verb.Text))
+	}
+}
+
+// describesTable reports whether the statement is DESCRIBE t.
+func (q *queryText) describesTable() bool {
+	i := 1
+	if q.clickHouse() && q.at(i).Is("TABLE") {
+		i++
+	}
+	_, next := q.chain(i)
+	if q.clickHouse() {
+		return !q.at(0).Is("EXPLAIN") && !q.word(i, "SELECT", "WITH", "FROM") && !q.has("(")
+	}
+	return !q.word(i, "SELECT", "TABLE", "DELETE", "UPDATE", "INSERT") && (q.ends(next) || q.ends(next+1))
+}
+
+// checkText holds the statement to the rules that need no grammar.
+func (p *policer) checkText() {
+	q := p.top
+	if q.full() {
+		stop(errTooManyTokens)
+	}
+	if q.at(len(q.list)-1).Kind == sqltext.Unsure {
+		stop(p.r.unsure())
+	}
+	if q.clickHouse() {
+		p.checkClickHouseText()
+	}
+	for i, token := range q.list {
+		if what := q.showsSessions(i, p.user.IsAdmin()); what != "" {
+			p.deny("%s can show hidden rows, or other users' statements", what)
+		}
+		switch {
+		case q.clickHouse():
+		case token.Text[0] == '"':
+			p.needMode()
+		case token.IsName() && strings.HasPrefix(q.value(i), "#mysql50#"):
+			p.deny("a name that starts with #mysql50# can stand for any table")
+		case token.IsName() && !isASCII(token.Text):
+			if p.needMode(); !q.mode.Session.Unicode() && p.hasWideNames() {
+				p.deny("Sluice cannot tell what a name outside ASCII means in this character set; use utf8mb4")
+			}
+		}
+	}
+	if q.has("TEMPORARY") && q.has("CREATE", "REPLACE", "ATTACH") || q.has("RENAME") && p.session.temporary != "" {
+		p.checkTemporary()
+	}
+}
+
+func isASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r > 127 })
+}
+
+func (p *policer) hasWideNames() bool {
+	for o := range p.causes {
+		if !isASCII(o.String()) || o.use == byCalling {
+			return true
+		}
+	}
+	return false
+}
+
+// checkTemporary notes the names that temporary tables may take, and keeps them from those that policies rely on.
+func (p *policer) checkTemporary() {
+	q := p.top
+	for i := range q.list {
+		if !q.at(i-1).IsAny("TABLE", "EXISTS", "TO", "AS", "RENAME", "SEQUENCE") || q.word(i, "IF", "SELECT") {
+			continue
+		}
+		if parts, _ := q.chain(i); len(parts) > 0 {
+			name := parts[len(parts)-1]
+			if p.consulted[policies.Loosely(name)] && !q.clickHouse() {
+				p.deny("a policy looks rights up in %s, so no temporary table can take that name", name)
+			}
+			p.noteTemporary(name)
+		}
+	}
+}
+
+// checkClickHouseText checks settings, and the functions that read tables.
+func (p *policer) checkClickHouseText() {
+	q, a := p.top, &analysis{Request: p.r, tokens: p.top.tokens}
+	for i := range q.list {
+		if i > 0 && !q.keyword(i, "SETTINGS") && !q.match(i-1, "WITH", "SET") || i == 0 && !q.at(i).Is("SET") {
+			continue
+		}
+		for _, s := range q.settings(i) {
+			name, value := q.value(s.from), "1"
+			if s.size() == 3 {
+				value = q.value(s.from + 2)
+			} else if s.size() > 3 {
+				value = q.source(span{s.from + 2, s.to})
+			}
+			stop(p.checkSetting(name, value))
+			a.setsParameters = a.setsParameters || strings.HasPrefix(name, "param_")
+			p.exact = p.exact || q.at(s.from+2).Kind == sqltext.String
+		}
+	}
+	q.parameter = func(i int) (string, bool) {
+		p.fleeting = true
+		return a.parameter(i)
+	}
+	for i := range q.list {
+		if name, _ := q.namePart(i); name == anyName {
+			p.deny("Sluice does not know the value of the identifier %s; send it with the query", q.source(span{i, q.after(i)}))
+		}
+	}
+}
+
+// checkFunctions refuses the table functions of a ClickHouse text that may lead to any table.
+func (p *policer) checkFunctions(q *queryText) {
+	for i := range q.list {
+		function := strings.ToLower(q.value(i))
+		switch {
+		case !q.isCall(i) || !p.Schema.TableFunctions[function] || madeUpRows[function] || readsLake(function) || q.isTableName(i) || q.isEngine(i):
+			continue
+		case function == "format" && !q.at(i-1).IsAny("FROM", "JOIN", "TABLE", "IN", "DESC", "DESCRIBE") && !q.isSource(i) && !strings.EqualFold(q.value(i+2), "Values"):
+			continue // the function that fills a pattern
+		case readsFiles(function):
+			if !q.at(i-1).Is("FUNCTION") && !q.namesSafeFormat(i) {
+				p.deny("%s() could read data in the format Values, which can hold subqueries; give it constant arguments, and name another format", q.value(i))
+			}
+		case !p.namesKnownTables(q, i):
+			p.deny("Sluice cannot tell which tables %s() reads; name them in FROM", q.value(i))
+		}
+		p.exact = true
+	}
+}
+
+func (q *queryText) isSource(i int) bool {
+	return slices.ContainsFunc(q.sources, func(s *fromItem) bool { return s.at.from == i })
+}
+
+// namesKnownTables reports whether the call at i, such as merge() or remote(), names by constants
+// tables that the schema has. Whether those are protected is for mentions to tell.
+func (p *policer) namesKnownTables(q *queryText, i int) bool {
+	function, args := strings.ToLower(q.value(i)), q.arguments(i)
+	var parts []string
+	places, takes := nameTakers[function]
+	if function == "merge" {
+		places, takes = span{0, 2}, len(args) <= 2
+	}
+	for n := places.from; takes && n < min(places.to, len(args)) && len(parts) < 2; n++ {
+		names, next := q.chain(args[n].from)
+		switch text, constant := q.stringAt(args[n]); {
+		case constant && function != "merge" && len(parts) == 0:
+			parts = strings.SplitN(text, ".", 2)
+		case constant:
+			parts = append(parts, text)
+		case q.match(args[n].from, "currentDatabase", "(", ")") && args[n].size() == 3:
+			parts = append(parts, p.databaseOf(q))
+		case next == args[n].to && !q.aliases[names[0]] && !q.has("WITH"):
+			parts = append(parts, names...)
+		default:
+			return false
+		}
+	}
+	if len(parts) == 1 {
+		parts = []string{p.databaseOf(q), parts[0]}
+	}
+	if p.needFresh(); len(parts) != 2 {
+		return false
+	}
+	name := policies.Name{Database: parts[0], Table: parts[1]}
+	if isSystemDatabase(q.mode.Dialect, name.Database) {
+		return function != "merge" && !isClosed(q.mode.Dialect, name)
+	}
+	_, known := p.Schema.Relations[name]
+	return known || function == "merge"
+}
+
+// expressions polices a statement that is a list of them.
+func (p *policer) expressions(s span) {
+	p.query(func() { p.top.readExpression(s, &queryBlock{text: p.top}) })
+}
+
+// query polices a statement that read can make sense of.
+func (p *policer) query(read func()) {
+	if construct := p.top.attempt(read); construct != "" {
+		p.opaque(construct)
+		return
+	}
+	p.resolve(p.top)
+	if !slices.ContainsFunc(p.top.sources, (*fromItem).changes) {
+		return
+	}
+	p.needPlainMode()
+	p.weigh()
+	p.filter(p.top)
+}
+
+// needPlainMode refuses a MySQL session that would read a policy otherwise than as it was meant.
+func (p *policer) needPlainMode() {
+	if p.needMode(); !p.top.clickHouse() && p.r.Mode.Session.Odd != "" {
+		p.deny("under the sql_mode %s a policy could mean something else; take it out of sql_mode", p.r.Mode.Session.Odd)
+	}
+}
+
+// opaque lets a statement run that Sluice cannot filter, if no name in it leads to anything hidden.
+func (p *policer) opaque(construct string) {
+	q := p.top
+	q.forgetReading()
+	if p.needFresh(); q.has("CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE", "EXCHANGE") {
+		p.policing.Defines = &Defining{}
+	}
+	p.checkSystemNames(q, true)
+	for _, use := range p.usesIn(q, true) {
+		if c := p.reach(use.policyObject, true); c != nil && (use.use != byWriting || q.has("INSERT", "UPDATE", "DELETE", "REPLACE", "LOAD")) {
+			p.refuse(c, "Sluice cannot filter %s in a statement with %s", use.Name, construct)
+		}
+		if p.policing.Defines != nil {
+			p.needAdmin(use.Name)
+		}
+	}
+	if p.policing.Defines != nil && q.has("DATABASE", "SCHEMA") && !p.user.IsAdmin() {
+		stop(Refusef(Denied, "with access policies in force, user %s can change a database only in a statement by itself", p.user.Name))
+	}
+}
+
+// forgetReading leaves a text as if nothing were known of it, so any name in it may be an alias.
+func (q *queryText) forgetReading() {
+	q.placed, q.sources = map[int]bool{}, nil
+	for i := range q.list {
+		if name, next := q.namePart(i); next > i && q.mayDefineAlias(i) {
+			q.aliases[name] = true
+		}
+	}
+}
+
+// lockLookups adds to LOCK TABLES those that the policies of its tables read, without which they could not be.
+func (p *policer) lockLookups() {
+	q := p.top
+	var locked, wanted []policies.Name
+	for _, item := range q.split(span{2, q.all().to}) {
+		if parts, _ := q.chain(item.from); len(parts) == 1 {
+			locked = append(locked, p.fullName(q, policies.Name{Table: parts[0]}))
+		} else if len(parts) == 2 {
+			locked = append(locked, p.fullName(q, policies.Name{Database: parts[0], Table: parts[1]}))
+		}
+	}
+	for i := 0; i < len(locked)+len(wanted); i++ {
+		rule := p.tables[slices.Concat(locked, wanted)[i]]
+		if rule == nil {
+			continue
+		}
+		for _, policy := range rule.all() {
+			lookups, _, _ := readPolicy(policy, p.mode, p.nesting)
+			for _, source := range lookups.sources {
+				if name := p.fullName(lookups, source.name); source.isNamed() && !slices.Contains(locked, name) && !slices.Contains(wanted, name) {
+					wanted = append(wanted, name)
+					q.putAfter(1, " "+p.quoted(name)+source.aliasClause(q.mode.Dialect)+" READ,")
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,368 @@
+package rewrite
+
+import (
+	"slices"
+	"strings"
+
+	"sluice/sqltext"
+)
+
+// startsQuery reports whether a query, and not an expression, starts at i.
+func (q *queryText) startsQuery(i int) bool {
+	switch {
+	case q.at(i).Is("("):
+		next := q.after(i)
+		return (q.at(next).Kind == sqltext.End || q.at(next).IsAny(")", ";", "UNION", "EXCEPT", "INTERSECT", "ORDER", "LIMIT", "SETTINGS", "FORMAT", "INTO", "FOR") ||
+			q.match(next, "ON", "DUPLICATE")) && q.startsQuery(i+1)
+	case q.clickHouse():
+		return q.word(i, "SELECT", "WITH", "FROM")
+	}
+	return q.word(i, "SELECT", "WITH", "TABLE") || q.match(i, "VALUES", "ROW")
+}
+
+// newBlock returns an empty block that sees what around does.
+func (q *queryText) newBlock(around queryBlock) *queryBlock {
+	b := &queryBlock{text: q, outer: around.outer, ctes: around.ctes, nested: around.nested, clauses: map[string]span{}}
+	q.blocks = append(q.blocks, b)
+	return b
+}
+
+// readQuery reads a query in the setting that around describes.
+func (q *queryText) readQuery(s span, around queryBlock) *queryExpr {
+	defer q.descend()()
+	e := &queryExpr{whole: true}
+	for from := s.from; ; e.whole = false {
+		if q.word(from, "WITH") {
+			from, around.ctes = q.readWith(span{from, s.to}, around)
+		}
+		to := from
+		for to < s.to && !q.isSetOperator(to) {
+			to = q.after(to)
+		}
+		q.readTerm(span{from, to}, around, e)
+		if to >= s.to {
+			return e
+		}
+		if from = to + 1; q.at(from).IsAny("ALL", "DISTINCT") {
+			from++
+		}
+	}
+}
+
+func (q *queryText) isSetOperator(i int) bool {
+	if !q.word(i, "UNION", "EXCEPT", "INTERSECT") {
+		return false
+	}
+	for i++; q.at(i).IsAny("ALL", "DISTINCT", "("); {
+		i++
+	}
+	return q.startsQuery(i) // else it is ClickHouse's * EXCEPT (column)
+}
+
+func (q *queryText) readTerm(s span, around queryBlock, e *queryExpr) {
+	if q.at(s.from).Is("(") {
+		inner := q.readQuery(q.inside(s.from), around)
+		e.terms, e.whole = append(e.terms, inner.terms...), e.whole && inner.whole
+		if s.from = q.after(s.from); s.size() > 0 {
+			tail := q.newBlock(around)
+			q.readClauses(tail, "", s)
+			e.whole = false
+		}
+		return
+	}
+	b := q.newBlock(around)
+	switch e.terms = append(e.terms, b); {
+	case q.word(s.from, "SELECT"), q.clickHouse() && q.word(s.from, "FROM"):
+		q.readClauses(b, "", s)
+	case q.clickHouse():
+		q.giveUp(s.from)
+	case q.word(s.from, "TABLE"):
+		source := &fromItem{block: b, keyword: s.from, place: inTableStatement}
+		source.name, s.from = q.tableName(s.from + 1)
+		source.at = span{source.keyword + 1, s.from}
+		b.sources, q.sources = append(b.sources, source), append(q.sources, source)
+		q.readClauses(b, "", s)
+	case q.word(s.from, "VALUES"):
+		b.irregular = true
+		q.readExpression(span{s.from + 1, s.to}, b)
+	case q.word(s.from, "UPDATE", "DELETE") && !around.nested:
+		q.readChange(b, s)
+	default:
+		q.giveUp(s.from)
+	}
+}
+
+// readWith returns where the list ends, and the common tables that can be named from there.
+func (q *queryText) readWith(s span, around queryBlock) (end int, ctes []*commonTable) {
+	recursive := q.at(s.from+1).Is("RECURSIVE") && !q.at(s.from+2).Is("AS")
+	if s.from++; recursive {
+		s.from++
+	}
+	end = s.from
+	for end < s.to && !q.word(end, "SELECT") && (q.clickHouse() && (!q.word(end, "FROM") || q.at(end-1).Is("DISTINCT")) ||
+		!q.clickHouse() && !q.word(end, "UPDATE", "DELETE", "TABLE", "VALUES") && (!q.at(end).Is("(") || !q.at(end-1).Is(")"))) {
+		end = q.after(end)
+	}
+	var own []*commonTable
+	var bodies, expressions []span
+	for _, item := range q.split(span{s.from, end}) {
+		name, next := q.namePart(item.from)
+		as, body := next, item.to-1
+		if q.at(as).Is("(") {
+			as = q.after(as)
+		}
+		if q.at(body).Is(")") {
+			body = q.opener(body)
+		}
+		switch {
+		case next > item.from && q.at(as).Is("AS") && q.at(body).Is("(") && (body == as+1 || body == as+2 && q.at(as+1).Is("MATERIALIZED")):
+			c := &commonTable{name: name, at: span{item.from, next}}
+			if as > next {
+				c.columns = q.nameList(next)
+			}
+			q.placed[item.from] = true
+			own, bodies = append(own, c), append(bodies, q.inside(body))
+		case q.clickHouse():
+			expressions = append(expressions, item)
+		default:
+			q.giveUp(item.from)
+		}
+	}
+	q.ctes = append(q.ctes, own...)
+	for n, c := range own {
+		seen := own[:n]
+		switch {
+		case recursive && q.mode.Dialect == sqltext.MySQL:
+			seen = own[:n+1]
+		case recursive:
+			seen = own
+		case q.clickHouse():
+			seen = slices.Concat(own[:n], own[n+1:])
+		}
+		c.query = q.readQuery(bodies[n], queryBlock{ctes: slices.Concat(around.ctes, seen), nested: true})
+	}
+	around.ctes = slices.Concat(around.ctes, own)
+	for _, item := range expressions {
+		q.readExpression(item, &queryBlock{text: q, ctes: around.ctes})
+		for i := item.from; i < item.to; i++ {
+			if name, next := q.namePart(i); next > i && q.at(i-1).Is("AS") {
+				q.withAliases[name] = true
+			}
+		}
+	}
+	return end, around.ctes
+}
+
+// clauseAt returns the name of the clause that starts at i, and the length of its keywords.
+func (q *queryText) clauseAt(i int) (name string, length int) {
+	token, next := q.at(i), q.at(i+1)
+	if token.Kind != sqltext.Word || !q.word(i, token.Text) {
+		return "", 0
+	}
+	name = strings.ToUpper(token.Text)
+	// Most of these can be names too.
+	follows := q.endsOperand(i-1) && !q.at(i-1).IsAny("SELECT", "DISTINCT")
+	counts := next.Kind == sqltext.Number || next.IsAny("?", "{")
+	starts := false
+	switch name {
+	case "SELECT", "WHERE", "HAVING":
+		starts = true
+	case "FROM":
+		starts = !q.at(i-1).Is("FILL") && (!q.at(i-1).Is("DISTINCT") || !q.at(i-2).IsAny("IS", "NOT"))
+	case "GROUP", "ORDER":
+		if next.Is("BY") && !q.at(i-1).Is("FOR") {
+			return name, 2
+		}
+	case "LIMIT":
+		starts = !q.clickHouse() || follows || counts
+	case "OFFSET":
+		starts = counts && q.mode.Dialect != sqltext.MySQL
+	case "FETCH":
+		starts = next.IsAny("FIRST", "NEXT")
+	case "WINDOW":
+		starts = next.IsName() && q.match(i+2, "AS", "(")
+	case "INTO":
+		starts = !q.clickHouse() || next.Is("OUTFILE")
+	case "FOR", "LOCK":
+		if !q.clickHouse() && (next.IsAny("UPDATE", "SHARE") || q.match(i, "LOCK", "IN")) {
+			return "LOCK", 0
+		}
+	case "RETURNING":
+		starts = q.mode.Dialect == sqltext.MariaDB
+	case "PREWHERE":
+		starts = q.clickHouse()
+	case "QUALIFY":
+		starts = q.clickHouse() && follows
+	case "SETTINGS":
+		starts = q.clickHouse() && next.IsName() && (q.at(i+2).Is("=") || follows && !q.word(i+1, "FROM"))
+	case "FORMAT":
+		starts = q.clickHouse() && next.Kind == sqltext.Word && (q.ends(i+2) || q.at(i+2).Is("SETTINGS")) && !q.at(i-1).IsAny("BY", ",", "SELECT", "FROM", "JOIN")
+	case "WITH":
+		starts = q.clickHouse() && next.Is("TOTALS")
+	}
+	if !starts {
+		return "", 0
+	}
+	return name, 1
+}
+
+// readClauses reads those of a block. first names the one that s starts inside, if it does.
+func (q *queryText) readClauses(b *queryBlock, first string, s span) {
+	type clause struct {
+		name string
+		span
+	}
+	list := []clause{{first, s}}
+	for i := s.from; i < s.to; i = q.after(i) {
+		if name, length := q.clauseAt(i); name != "" {
+			list[len(list)-1].to = i
+			list = append(list, clause{name, span{i + length, s.to}})
+		}
+	}
+	for _, c := range list {
+		_, twice := b.clauses[c.name]
+		if c.name == "" && c.size() > 0 || twice && !slices.Contains([]string{"LIMIT", "OFFSET", "SETTINGS", "LOCK"}, c.name) {
+			q.giveUp(c.from - min(len(c.name), 1))
+		}
+		if c.name != "" {
+			b.clauses[c.name] = c.span
+		}
+	}
+	if from, has := b.clauses["FROM"]; has {
+		q.readFrom(b, from)
+	}
+	for _, c := range list {
+		switch c.name {
+		case "", "FROM":
+			continue
+		case "SELECT":
+			c.from = q.readOptions(b, c.span)
+			b.items = q.split(c.span)
+		case "WHERE", "PREWHERE":
+			b.conditions = append(b.conditions, blockCondition{span: c.span, scope: b, limits: limitsOf(b.sources)})
+		}
+		// Had a name in FROM been taken for a keyword, the tables after it would be here.
+		if parts := q.split(c.span); q.clickHouse() && len(parts) > 1 && !slices.Contains([]string{"SELECT", "SET", "GROUP", "ORDER"}, c.name) && q.find(c.from, "BY") >= c.to {
+			for _, part := range parts[1:] {
+				if q.at(part.from).Kind != sqltext.Number && !q.isParameter(part.from) && !q.at(part.from+1).Is("=") && !q.match(part.from+1, "AS", "(") {
+					q.giveUp(part.from)
+				}
+			}
+		}
+		q.readExpression(c.span, b)
+	}
+}
+
+// readOptions returns where the first item of a select list starts.
+func (q *queryText) readOptions(b *queryBlock, s span) int {
+	for i := s.from; ; i++ {
+		switch token := q.at(i); {
+		case q.clickHouse() && q.match(i, "DISTINCT", "ON", "("):
+			q.readExpression(q.inside(i+2), b)
+			b.distinct, i = true, q.closer(i+2)
+		case token.IsAny("DISTINCT", "DISTINCTROW"):
+			b.distinct = true
+		case q.clickHouse() && token.Is("TOP") && q.at(i+1).Kind == sqltext.Number:
+			b.distinct, i = true, i+1
+		case token.Is("ALL"), !q.clickHouse() && token.IsAny("HIGH_PRIORITY", "STRAIGHT_JOIN", "SQL_SMALL_RESULT", "SQL_BIG_RESULT",
+			"SQL_BUFFER_RESULT", "SQL_NO_CACHE", "SQL_CACHE", "SQL_CALC_FOUND_ROWS"):
+		default:
+			return min(i, s.to)
+		}
+	}
+}
+
+// readExpression finds the subqueries and the names in one or more expressions.
+func (q *queryText) readExpression(s span, b *queryBlock) {
+	defer q.descend()()
+	for i := s.from; i < s.to; {
+		token := q.at(i)
+		parts, next := q.chain(i)
+		switch {
+		case token.Is("(") && q.startsQuery(i+1):
+			q.subqueries[i] = q.readQuery(q.inside(i), queryBlock{outer: b, ctes: b.ctes, nested: true})
+		case token.IsAny(`\`, ";"), q.word(i, "SELECT", "JOIN", "UNION"), !q.clickHouse() && q.word(i, "TABLE", "STRAIGHT_JOIN"),
+			q.word(i, "FROM") && !q.at(i-1).IsAny("FILL", "DISTINCT") && !q.at(q.parent(i)-1).IsAny("EXTRACT", "SUBSTRING", "SUBSTR", "MID", "TRIM", "OVERLAY"):
+			q.giveUp(i)
+		case q.clickHouse() && token.Is("IN") && q.readTableAfterIn(i+1, b):
+			i = q.sources[len(q.sources)-1].at.to
+			continue
+		case token.Is("@") && q.at(i+1).Is("@"):
+		case token.Is("@") && q.touches(i):
+			_, next = q.chain(i + 1)
+			i = max(next, i+1)
+			continue
+		case len(parts) > 0:
+			q.noteChain(nameChain{span{i, next}, parts, b})
+			i = next
+			continue
+		case token.IsAny("(", "[", "{") && !q.isParameter(i):
+			q.readExpression(q.inside(i), b)
+		}
+		i = q.after(i)
+	}
+}
+
+func (q *queryText) noteChain(c nameChain) {
+	if q.at(c.to).Is("(") {
+		return
+	}
+	if q.chains = append(q.chains, c); len(c.parts) == 1 && q.mayDefineAlias(c.from) {
+		if q.placed[c.from] = q.at(c.from-1).Is("AS") && !q.awaitsOperand(c.from-1); !q.repeatsName(c.from) {
+			q.aliases[q.nameKey(c.parts[0])] = true
+		}
+	}
+}
+
+// mayDefineAlias reports whether the name at i stands after AS, or after a whole expression.
+func (q *queryText) mayDefineAlias(i int) bool { return !q.awaitsOperand(i) }
+
+// awaitsOperand reports whether an expression must go on at i. A keyword is
+// one only where no name could stand, since ClickHouse reserves none.
+func (q *queryText) awaitsOperand(i int) bool {
+	switch before := q.at(i - 1); {
+	case before.Kind == sqltext.End:
+		return true
+	case before.Kind == sqltext.Symbol:
+		return !before.IsAny(")", "]", "}") && (q.clickHouse() || !before.Is("?"))
+	case q.word(i-1, "SELECT", "NOT"), !q.clickHouse() && q.word(i-1, "BINARY", "INTERVAL", "CASE", "COLLATE"), q.match(i-2, "CASE", "WHEN"):
+		return true
+	case q.word(i-1, "DISTINCT", "WITH"):
+		return i == 1 || q.at(i-2).IsAny("SELECT", "(")
+	case q.word(i-1, "BY"):
+		return q.at(i-2).IsAny("GROUP", "ORDER") && !q.awaitsOperand(i-2) || !q.awaitsOperand(i-1)
+	case q.at(i-2).Is("NOT") && q.word(i-1, "IN", "LIKE", "BETWEEN", "REGEXP", "RLIKE"):
+		return !q.awaitsOperand(i - 2)
+	}
+	return q.word(i-1, "WHERE", "PREWHERE", "HAVING", "ON", "USING", "SET", "AND", "OR", "XOR", "IN", "IS", "LIKE", "ILIKE", "REGEXP", "RLIKE", "ESCAPE",
+		"BETWEEN", "DIV", "MOD", "WHEN", "THEN", "ELSE", "OVER", "FROM") && !q.awaitsOperand(i-1)
+}
+
+// repeatsName reports whether the alias at i is that of SELECT t.c AS c.
+func (q *queryText) repeatsName(i int) bool {
+	from := i - 2
+	if !q.at(i-1).Is("AS") || !q.at(from).IsName() || q.value(from) != q.value(i) {
+		return false
+	}
+	for q.at(from-1).Is(".") && q.at(from-2).IsName() {
+		from -= 2
+	}
+	return q.at(from-1).IsAny(",", "SELECT") && (q.at(i+1).Is(",") || q.word(i+1, "FROM"))
+}
+
+// readTableAfterIn takes x IN t and x IN (t) for what they may be: a table.
+func (q *queryText) readTableAfterIn(i int, b *queryBlock) bool {
+	from := i
+	if q.at(i).Is("(") {
+		from++
+	}
+	parts, next := q.chain(from)
+	if len(parts) == 0 || len(parts) > 2 || q.at(next).IsAny("(", "[", ".") || from > i && !q.at(next).Is(")") || q.at(from).IsAny("NULL", "PARTITION") {
+		return false
+	}
+	source := &fromItem{block: b, place: afterIn, at: span{i, next + from - i}}
+	source.name, _ = q.tableName(from)
+	source.cte = q.findCommonTable(b, source.name)
+	q.sources = append(q.sources, source)
+	return true
+}
