@@ -7,6 +7,7 @@ import (
 
 	"sluice/external/rows"
 	"sluice/external/table"
+	"sluice/sqltext"
 )
 
 // An Engine moves rows between a backend and the store, for one statement, in its client's session.
@@ -37,7 +38,17 @@ type Engine interface {
 // A Target is a table of the backend, and some of its columns or none.
 type Target struct {
 	Database, Name string
-	Columns        []string
+	// Bare means that the statement left the database out, so the name may be that of a temporary table.
+	Bare    bool
+	Columns []string
+}
+
+// In returns the table's name in a dialect.
+func (t Target) In(d sqltext.Dialect) string {
+	if t.Bare {
+		return d.QuoteName(t.Name)
+	}
+	return d.QuoteName(t.Database) + "." + d.QuoteName(t.Name)
 }
 
 func (t Target) String() string { return t.Database + "." + t.Name }

@@ -112,7 +112,8 @@ func spell(value any, of *sql.ColumnType) string {
 		}
 		return value.Format(time.DateOnly)
 	case interface{ StringFixed(int32) string }:
-		_, scale, _ := of.DecimalSize()
+		name := of.DatabaseTypeName()
+		scale, _ := strconv.Atoi(strings.TrimRight(name[strings.LastIndex(name, " ")+1:], ")"))
 		return value.StringFixed(int32(scale))
 	}
 	return fmt.Sprint(value)
@@ -148,7 +149,7 @@ func eachScene(t *testing.T, routes []dataRoute, test func(*scene), replacements
 
 // fill puts the scene's names into a text: $t_ starts that of a table, and ~/ is its folder.
 func (s *scene) fill(text string) string {
-	engine := ""
+	engine := "CHARACTER SET utf8mb4"
 	if s.clickhouse {
 		engine = "ENGINE = MergeTree ORDER BY tuple()"
 	}

@@ -96,7 +96,7 @@ func TestLoaderKeysStayInTheirSession(t *testing.T) {
 	eachScene(t, dataRoutes[:3], func(s *scene) {
 		s.put("a.txt", "1\n")
 		s.do("CREATE TABLE $t_t (n int) $ENGINE")
-		for _, statement := range []string{"SELECT AWS_SET_CONFIG('aws_id', '$ID'), AWS_SET_CONFIG('aws_secret', '$SECRET')", "SELECT sluice('ALTER SESSION SET AWSAuth=''$ID:$SECRET''')",
+		for _, statement := range []string{"SELECT AWS_SET_CONFIG('aws_id', '$ID'), AWS_SET_CONFIG('aws_secret', '$SECRET')", "/* it gives no rows */ SELECT sluice('ALTER SESSION SET AWSAuth=''$ID:$SECRET''')",
 			"COPY $t_t FROM 's3://~/a.txt'"} {
 			_, err := s.tryAs("ana", statement)
 			require.NoError(s, err, statement)

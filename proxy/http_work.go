@@ -22,7 +22,7 @@ import (
 func (e *exchange) workFor(ctx context.Context, plan *rewrite.Plan) (o outcome, whole bool, err error) {
 	watched, stop := watch(ctx, e.client.Conn, nil)
 	defer stop()
-	e.done, whole, err = e.work(watched, plan, &httpLink{exchange: e, plan: plan})
+	e.done, whole, err = e.work(watched, plan, &httpLink{exchange: e})
 	// The backend hangs up on a connection that idles, and the client's would go with it.
 	if time.Since(e.started) > time.Second {
 		if fresh, lost := e.backend.DialHTTP(ctx, []string{e.server.Address}); lost == nil {
@@ -50,7 +50,6 @@ func (e *exchange) finish(refusal error) error {
 // An httpLink runs each statement as a request of its own, in the client's session or else in one made for the occasion.
 type httpLink struct {
 	*exchange
-	plan   *rewrite.Plan
 	params url.Values
 	// borrowed means that the session is the client's.
 	borrowed bool
@@ -74,15 +73,10 @@ func (l *httpLink) engine(t *transfer) (external.Engine, error) {
 	if l.borrowed = l.params.Get("session_id") != ""; !l.borrowed {
 		l.params.Set("session_id", "sluice-"+rand.Text())
 	}
-	// The backend may still count an id as in use when it has answered, so a statement that follows Sluice's keeps its own.
-	var id string
-	if l.plan.Kind == rewrite.Act {
-		id = cmp.Or(r.Params.Take("query_id"), r.Header.Get("X-ClickHouse-Query-Id"))
-	}
+	id := cmp.Or(r.Params.Get("query_id"), r.Header.Get("X-ClickHouse-Query-Id"))
 	engine, err := t.clickHouseEngine(l, &id)
-	if l.params.Set("query_id", id); l.plan.Kind == rewrite.Act {
-		r.Params.Set("query_id", id)
-	}
+	l.params.Set("query_id", id)
+	r.Params.Set("query_id", id)
 	return engine, err
 }
 
@@ -93,7 +87,7 @@ func (l *httpLink) Run(ctx context.Context, sql string, data *clickhouse.Strings
 			return nil, context.Cause(ctx)
 		}
 		result, err = l.runOnce(ctx, sql, data, progress)
-		// The last statement may not have let go of the session or the id yet. This one has not started.
+		// The client's last statement may not have let go of the session or the id yet. This one has not started.
 		if _, early := clickhouse.ExceptionOf(err, sessionLocked, idInUse); !early || waited > 40*time.Millisecond {
 			return result, err
 		}

@@ -57,6 +57,7 @@ func (t *transfer) clickHouseEngine(l onclickhouse.Link, id *string) (external.E
 	if err != nil {
 		return nil, err
 	}
+	t.origin.queryID.Store(&b.id)
 	*id, t.releases = b.id, append(t.releases, b.release)
 	return &onclickhouse.Engine{Link: l, Keys: t.lend, Inline: t.InlineKeys, Cluster: t.Cluster}, nil
 }

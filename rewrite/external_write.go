@@ -164,8 +164,8 @@ func (p *phrase) writeClauses(w *WriteTable) (err error) {
 			}
 		case p.next().Is("("):
 			listed, err = p.names()
-		case p.next().IsAny("VALUES", "VALUE", "SET", "FORMAT"):
-			err = Refusef(Unsupported, "%s is an external table, which is written whole objects at a time: use INSERT ... SELECT, not %s", w.Table, strings.ToUpper(p.next().Text))
+		case p.next().IsAny("VALUES", "VALUE", "SET"), p.ended() && p.format != "":
+			err = Refusef(Unsupported, "%s is an external table, which is written whole objects at a time: use INSERT ... SELECT, not %s", w.Table, cmp.Or(strings.ToUpper(p.next().Text), "FORMAT"))
 		default:
 			err = p.expected("PARTITION, OUTPUT_FILENAME or a SELECT")
 		}

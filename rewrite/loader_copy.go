@@ -54,7 +54,7 @@ func (l *Load) checkTarget() error {
 func (p *phrase) load() (Plan, error) {
 	p.i = 1
 	w, err := p.table()
-	l := &Load{Target: external.Target{Name: w.name}, Format: format.Delimited()}
+	l := &Load{Target: external.Target{Name: w.name, Bare: w.database == ""}, Format: format.Delimited()}
 	if err == nil && p.next().Is("(") {
 		l.Target.Columns, err = p.names()
 	}

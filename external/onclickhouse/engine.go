@@ -70,13 +70,9 @@ func (e *Engine) count(ctx context.Context, from string) (int64, error) {
 	return strconv.ParseInt(text, 10, 64)
 }
 
-func tableName(t external.Target) string {
-	return dialect.QuoteName(t.Database) + "." + dialect.QuoteName(t.Name)
-}
-
 // Columns implements external.Engine.
 func (e *Engine) Columns(ctx context.Context, target external.Target) ([]rows.Column, error) {
-	described, err := e.describe(ctx, "TABLE "+tableName(target))
+	described, err := e.describe(ctx, "TABLE "+target.In(dialect))
 	if err != nil {
 		return nil, err
 	}

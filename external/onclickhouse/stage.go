@@ -95,7 +95,7 @@ func (e *Engine) Load(ctx context.Context, job *external.Job, scan *external.Sca
 	if err != nil {
 		return err
 	}
-	_, err = e.Query(ctx, "INSERT INTO "+tableName(target)+" ("+nameList(scan.Columns())+") SELECT * FROM "+staged)
+	_, err = e.Query(ctx, "INSERT INTO "+target.In(dialect)+" ("+nameList(scan.Columns())+") SELECT * FROM "+staged)
 	if err != nil {
 		return fmt.Errorf("every row was read, but inserting them failed, and some may remain in %s: %s", target, err.Error())
 	}
@@ -112,7 +112,7 @@ func (e *Engine) zoneOf(ctx context.Context, target external.Target, columns []r
 	if err != nil {
 		return nil, err
 	}
-	described, err := e.describe(ctx, "TABLE "+tableName(target))
+	described, err := e.describe(ctx, "TABLE "+target.In(dialect))
 	if err != nil {
 		return nil, err
 	}

@@ -97,13 +97,9 @@ func (e *Engine) killable(ctx context.Context, do func() error) error {
 // Warnings returns those of the last statement, each as level, code and message.
 func (e *Engine) Warnings() ([][]string, error) { return e.query("SHOW WARNINGS LIMIT 1024") }
 
-func tableName(t external.Target) string {
-	return dialect.QuoteName(t.Database) + "." + dialect.QuoteName(t.Name)
-}
-
 // Columns implements external.Engine.
 func (e *Engine) Columns(ctx context.Context, target external.Target) ([]rows.Column, error) {
-	described, err := e.Query(ctx, "SHOW COLUMNS FROM "+tableName(target))
+	described, err := e.Query(ctx, "SHOW COLUMNS FROM "+target.In(dialect))
 	if err != nil {
 		return nil, err
 	}
@@ -167,7 +163,7 @@ func (e *Engine) stage(ctx context.Context, database string, columns []rows.Colu
 	for i, c := range columns {
 		definitions[i] = dialect.QuoteName(c.Name) + " " + c.Type.MySQL()
 	}
-	name := tableName(external.Target{Database: database, Name: external.TemporaryName()})
+	name := external.Target{Database: database, Name: external.TemporaryName()}.In(dialect)
 	if _, err := e.Conn.Exec(fmt.Sprintf("CREATE TEMPORARY TABLE %s (%s) %s", name, strings.Join(definitions, ", "), options)); err != nil {
 		return "", fmt.Errorf("a query reads an external table through a temporary one, which takes CREATE TEMPORARY TABLES on %s and a transaction that is not READ ONLY: %s", database, err.Error())
 	}

@@ -36,7 +36,7 @@ func (e *Engine) Load(ctx context.Context, job *external.Job, scan *external.Sca
 	if _, err := e.Conn.Exec(begin); err != nil {
 		return err
 	}
-	err = e.insert(ctx, tableName(target), scan.Columns(), func(visit func(rows.Row) error) error { return scan.Each(ctx, job, visit) })
+	err = e.insert(ctx, target.In(dialect), scan.Columns(), func(visit func(rows.Row) error) error { return scan.Each(ctx, job, visit) })
 	if err == nil {
 		_, err = e.Conn.Exec(commit)
 		if _, refused := errors.AsType[*mysql.Error](err); err != nil && !refused {

@@ -53,6 +53,8 @@ func (s *Server) Run(st Statement, progress func(clickhouse.Progress)) ([][]stri
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	// The server closes when it has let go of the session and the query's id, which the next statement needs.
+	_ = s.Drain()
 	// Once progress has been sent the status is 200, whatever follows.
 	if code := response.Header.Get("X-ClickHouse-Exception-Code"); code != "" || response.StatusCode != http.StatusOK {
 		number, _ := strconv.Atoi(code)

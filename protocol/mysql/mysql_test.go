@@ -84,7 +84,7 @@ func FuzzFromServer(f *testing.F) {
 		}
 		server, _ := open(input, capabilities)
 		client, got := open(packets(1, "file", ""), capabilities)
-		_, _ = server.RelayReply(client, Shape(shape)%(Prepared+1), deprecate)
+		_, _ = server.RelayReply(client, Shape(shape)%(Prepared+1), Ending{More: deprecate})
 		require.LessOrEqual(t, got.Len(), len(input))
 
 		server, _ = open(input, capabilities)
