@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -105,7 +106,14 @@ func (s *session) describe(e *audit.Entry, plan *rewrite.Plan) {
 			e.Reason = action.Describe()
 		}
 	case *rewrite.PolicyAction:
-		e.Event = audit.Policy
+		switch action.Verb {
+		case rewrite.ShowPolicies:
+			e.Event = ""
+		case rewrite.SetRole:
+			e.Event, e.Role = audit.Role, strings.Clone(cmp.Or(action.Role, s.login.Name))
+		default:
+			e.Event = audit.Policy
+		}
 	case *rewrite.WriteTable, *rewrite.Load:
 		e.Event = audit.Transfer
 	default:

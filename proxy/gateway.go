@@ -130,7 +130,9 @@ func (g *Gateway) successor(c *config.Config) (*Gateway, error) {
 		if last.keeper != nil {
 			t.keeper = last.keeper.For(t.Backend, next.grants)
 		}
-		t.openPolicies()
+		if t.openPolicies(); last.policies.roles != nil {
+			t.policies.roles, t.policies.changes = last.policies.roles, last.policies.changes
+		}
 		t.openExternal()
 		next.targets[name] = t
 	}

@@ -113,6 +113,13 @@ func (e *exchange) serve(ctx context.Context) error {
 	if id := r.Params.Get("session_id"); id != "" {
 		r.Params.Set("session_id", fmt.Sprintf("%d:%s:%s", len(name), name, id))
 	}
+	database, err := e.namedDatabase()
+	if err == nil {
+		err = e.resumePolicies(r.Params.Get("session_id"), database)
+	}
+	if err != nil {
+		return e.refuse(err)
+	}
 	if err := r.Continue(); err != nil {
 		return err
 	}
@@ -162,18 +169,24 @@ func (e *exchange) refuse(reason error) error {
 	return errLast
 }
 
+// namedDatabase returns the database that the request asks for, if any.
+func (e *exchange) namedDatabase() (string, error) {
+	parameter, header := e.request.Params.Get("database"), e.request.Header.Get("X-ClickHouse-Database")
+	if parameter != "" && header != "" && parameter != header {
+		return "", rewrite.Refusef(rewrite.Invalid, "the database parameter and the X-ClickHouse-Database header differ; send one")
+	}
+	return cmp.Or(parameter, header), nil
+}
+
 // askOverHTTP runs a SELECT of one value in the request's database and session.
 func (e *exchange) askOverHTTP(ctx context.Context, sql string) ([][]string, error) {
 	params := url.Values{}
-	for _, name := range []string{"database", "session_id", "session_timeout"} {
+	for _, name := range []string{"session_id", "session_timeout"} {
 		if value := e.request.Params.Get(name); value != "" {
 			params.Set(name, value)
 		}
 	}
-	if database := e.request.Header.Get("X-ClickHouse-Database"); database != "" {
-		if params.Has("database") && params.Get("database") != database {
-			return nil, rewrite.Refusef(rewrite.Invalid, "the database parameter and the X-ClickHouse-Database header differ; send one")
-		}
+	if database, _ := e.namedDatabase(); database != "" { // a request that names two has been refused
 		params.Set("database", database)
 	}
 	line, err := e.QueryHTTP(ctx, e.address, e.account, params, sql+" FORMAT RawBLOB")
