@@ -1,6 +1,8 @@
 package integration
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -8,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -160,4 +164,16 @@ func TestFormatParquetOfAnotherType(t *testing.T) {
 	source.Columns = source.Columns[:1]
 	_, pushed = formatBoth(t, data, source)
 	assert.Contains(t, formatCause(t, pushed.err), "none of the table's columns is there")
+}
+
+// Hive and Spark write INT96, and often a last day of 9999-12-31, which overflows nanoseconds.
+func TestFormatInt96(t *testing.T) {
+	for julianDay, want := range map[uint32][]string{2462901: {`"2031-02-03 00:00:01.005"`}, 5373484: nil, 2654092: nil} {
+		var file bytes.Buffer
+		w := parquet.NewWriter(&file, parquet.NewSchema("s", parquet.Group{"v": parquet.Leaf(parquet.Int96Type)}))
+		_, err := w.WriteRows([]parquet.Row{{parquet.Int96Value(deprecated.Int96{1e9 + 5e6, 0, julianDay}).Level(0, 0, 0)}})
+		require.NoError(t, errors.Join(err, w.Close()))
+		_, pushed := formatBoth(t, file.Bytes(), pushdown.Source{Format: format.Format{Parquet: true}, Columns: formattest.Columns("v timestamp(3)")})
+		assert.Equal(t, want, pushed.rows, pushed.err)
+	}
 }

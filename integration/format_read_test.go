@@ -28,6 +28,9 @@ func TestFormatMessyFiles(t *testing.T) {
 		f.TrailingNulls = rapid.Bool().Draw(t, "trailing")
 		columns := formattest.Columns("x varchar", "y "+rapid.SampledFrom([]string{"varchar", "int"}).Draw(t, "type"), "z varbinary")
 		text := rapid.SampledFrom([]string{"", "", "\ufeff"}).Draw(t, "mark") + strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 9).Draw(t, "text"), "")
+		if f.Skip > 0 { // ClickHouse does not see a carriage return among a skipped line's surplus fields
+			text = strings.ReplaceAll(text, "\r", "")
+		}
 		source := pushdown.Source{Format: f, Columns: columns[:rapid.IntRange(1, 3).Draw(t, "columns")]}
 		if _, pushed := formatBoth(t, []byte(strings.ReplaceAll(text, "D", f.Delimiter)), source); pushed.err == nil {
 			read++
@@ -61,7 +64,9 @@ func TestFormatFilesAsPeopleSaveThem(t *testing.T) {
 	}
 
 	source.Format.Skip = 1
-	_, pushed := formatBoth(t, []byte("\ufeff\"id\",\"note\"\r\n1,\"up\r\ndown\"\r\n2,\"\"\"q\"\" r\"\r\n3,\"\"\r\n4,\r\n5,\"\\N\""), source)
+	_, pushed := formatBoth(t, []byte("Note,ID\n1,2\n"), source)
+	assert.Contains(t, formatCause(t, pushed.err), "row 1: the header has the columns in another order")
+	_, pushed = formatBoth(t, []byte("\ufeff\"id\",\"note\"\r\n1,\"up\r\ndown\"\r\n2,\"\"\"q\"\" r\"\r\n3,\"\"\r\n4,\r\n5,\"\\N\""), source)
 	require.NoError(t, pushed.err)
 	assert.Equal(t, []string{`"1" "up\r\ndown"`, `"2" "\"q\" r"`, `"3" ""`, `"4" NULL`, `"5" "\\N"`}, pushed.rows)
 }

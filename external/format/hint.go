@@ -53,13 +53,15 @@ func (r *textReader) hint(cause error) string {
 	case r.seen == 1 && len(r.record) > 3 && bytes.Count(r.record, []byte{0}) >= len(r.record)/2-1:
 		return "the file looks like UTF-16 without a byte-order mark: save it as UTF-8"
 	case errors.Is(cause, errLoneCR):
-		return r.advise("if all lines end so, they need another terminator", `RECORD TERMINATOR E'\r'`, "line feeds")
+		return r.advise("if all lines end so", `RECORD TERMINATOR E'\r'`, "a copy saved with line feeds")
 	case errors.Is(cause, rows.ErrNotUTF8):
 		return r.advise("the file has another charset", "UTF-8", `UTF-8, or "charset":"gbk"`)
 	case errors.Is(cause, errNullLetter):
 		return r.adviseNull(r.format.Escape + string(NullLetter))
 	case errors.Is(cause, errLastEscape):
 		return r.advise("if that is data", "NO ESCAPE", "")
+	case errors.Is(cause, ErrHeaderOrder), errors.Is(cause, errUnclosed):
+		return ""
 	case errors.Is(cause, errHeader):
 		return r.skipHint("if it is a header", r.records)
 	}

@@ -30,7 +30,10 @@ const (
 )
 
 var (
-	errLoneCR     = errors.New("a carriage return has no line feed after it")
+	errLoneCR = errors.New("a carriage return has no line feed after it")
+	// ErrHeaderOrder refuses a skipped header that shows the fields would go to the wrong columns.
+	ErrHeaderOrder = errors.New("the header has the columns in another order, and fields go by position; list the columns in the file's order")
+
 	errHeader     = errors.New("the row holds the names of the columns")
 	errNullLetter = errors.New("the field could be NULL or the letter N")
 )
@@ -87,10 +90,15 @@ func (r *textReader) Next() (rows.Row, error) {
 		if r.records == 1 {
 			r.checkStart()
 		}
-		if errors.Is(r.fault, errUnclosed) || errors.Is(r.fault, errLoneCR) {
-			// It may have taken in any number of rows, so it cannot count as one bad row, or be skipped.
+		skipped := r.records <= r.format.Skip
+		if skipped && r.isHeader(r.fields) && !r.inOrder() {
+			r.fault = ErrHeaderOrder
+		}
+		switch {
+		case errors.Is(r.fault, errUnclosed), errors.Is(r.fault, errLoneCR), errors.Is(r.fault, ErrHeaderOrder):
+			// These spoil any number of rows, so they cannot count as one bad row, or be skipped.
 			r.err = errors.New(r.reject("", r.fault).Error())
-		} else if r.records > r.format.Skip && !r.blank() {
+		case !skipped && !r.blank():
 			r.seen++
 			return r.convert()
 		}
@@ -163,7 +171,7 @@ func (r *textReader) value(f *field, c *rows.Column) ([]byte, error) {
 
 func (r *textReader) isHeader(fields []field) bool {
 	var row rows.Row
-	for _, f := range fields {
+	for _, f := range fields[:min(len(fields), len(r.columns))] {
 		if f.form == escaped {
 			return false
 		}
@@ -172,10 +180,18 @@ func (r *textReader) isHeader(fields []field) bool {
 	return spellsNames(row, r.columns)
 }
 
+func (r *textReader) inOrder() bool {
+	return slices.EqualFunc(r.fields[:min(len(r.fields), len(r.columns))], r.columns, func(f field, c rows.Column) bool { return names(f.value, c) })
+}
+
+func names(value []byte, c rows.Column) bool {
+	return strings.EqualFold(string(bytes.Trim(value, " ")), c.Name)
+}
+
 // spellsNames reports whether a row holds every column's name, in any order and letter case.
 func spellsNames(row rows.Row, columns []rows.Column) bool {
 	return !slices.ContainsFunc(columns, func(c rows.Column) bool {
-		return !slices.ContainsFunc(row, func(value []byte) bool { return strings.EqualFold(string(bytes.Trim(value, " ")), c.Name) })
+		return !slices.ContainsFunc(row, func(value []byte) bool { return names(value, c) })
 	})
 }
 

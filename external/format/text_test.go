@@ -78,6 +78,7 @@ func TestHints(t *testing.T) {
 		{"1,\"a,b\"\n", copied, `use DELIMITER ',' ENCLOSED BY '"'`},
 		{"1;a\n", csv, `use "delimiter":";"`},
 		{"\nNote, ID\n", csv, `line 2: the row holds the names of the columns; if it is a header: use "skip_header_line_count":2`},
+		{"note,id\n1,2\n", with(csv, func(f *format.Format) { f.Skip = 1 }), "line 1: the header has the columns in another order"},
 		{"key|text\n1|a\n", copied, "if it is a header or a title: use SKIP 1"},
 		{"Report of 2031\n\nid|note\n1|a\n", copied, "a header follows this title: use SKIP 3"},
 		{"\"1\"|\"a\"\n", copied, `column id: "\"1\"" does not fit int: it is not a number; fields are quoted: use ENCLOSED BY '"'`},

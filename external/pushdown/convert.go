@@ -76,34 +76,36 @@ func (s *scope) convert(value, text string, from, to rows.Type) check {
 // finish returns SQL that gives a value its column's type, and fails if it does not fit. Rows for
 // which counts is false never fail: ClickHouse may compute a column before it drops them.
 func (s *scope) finish(v check, c rows.Column, counts, place string) string {
+	// $a is the value, $b its text, $c whether that is NULL, $d counts, $e the place and $f the column's name.
 	t, value := c.Type, v.value
 	var faults []string
 	cause := literal(" does not fit " + t.String())
 	switch {
-	case t.Textual():
-		value = v.text
-		if t.Kind == rows.Text {
-			faults = append(faults, "NOT isValidUTF8("+value+")")
-			cause += ", " + apply("if", faults[0], "': it is not UTF-8'", "''")
+	case t.Kind == rows.Text:
+		value, faults = v.text, []string{"NOT isValidUTF8($a)"}
+		if t.Length > 0 {
+			faults = append(faults, fmt.Sprintf("length($a) > %d AND lengthUTF8($a) > %[1]d", t.Length))
 		}
-		if t.Length > 0 && t.Kind == rows.Text {
-			faults = append(faults, fmt.Sprintf("length(%s) > %d AND lengthUTF8(%[1]s) > %[2]d", value, t.Length))
-		} else if t.Length > 0 {
-			faults = append(faults, fmt.Sprintf("length(%s) > %d", value, t.Length))
+		cause += ", if(isValidUTF8($a), '', ': it is not UTF-8')"
+	case t.Kind == rows.Other:
+		value, cause = v.text, "''"
+	case t.Kind == rows.Binary:
+		if value = v.text; t.Length > 0 {
+			faults = append(faults, fmt.Sprintf("length($a) > %d", t.Length))
 		}
 	case !v.sure:
-		faults = append(faults, fmt.Sprintf("isNull(%s) AND NOT %s", value, v.isNull))
-		if first, last := t.Limits(); t.Kind >= rows.Date {
+		faults = append(faults, "isNull($a) AND NOT $c")
+		if first, last := t.Limits(); t.Kind == rows.Date || t.HasClock() {
 			cause += ", " + literal(fmt.Sprintf(", which takes YYYY-MM-DD from %.10s to %.10s", first, last))
 		}
 	}
 	if c.NotNull {
-		faults = append(faults, v.isNull)
+		faults = append(faults, "$c")
 	}
 	if len(faults) > 0 {
-		what := s.bind(`concat('"', toValidUTF8(left($a, 60)), '"')`, v.text)
-		what = apply("if", v.isNull, literal(rows.ErrNull.Error()), apply("concat", what, cause))
-		value = apply("if", s.failIf(anyOf(faults)+" AND "+counts, place, literal("column "+c.Name+": "), what), "NULL", value)
+		what := apply("if", "$c", literal(rows.ErrNull.Error()), apply("concat", `'"', toValidUTF8(left($b, 60)), '"'`, cause))
+		body := apply("if", s.failIf(anyOf(faults)+" AND $d", "$e", "'column '", "$f", "': '", what), "NULL", "$a")
+		value = s.bind(body, value, v.text, v.isNull, counts, place, literal(c.Name))
 	}
 	return typed(value, c)
 }

@@ -37,9 +37,6 @@ func (t *textScan) guard(raw []string, keep string) string {
 	if n > 1 && !t.TrailingNulls {
 		bad.add(t.lacks(n-1)+" AND "+keep, fmt.Sprintf("the row has fewer than %d fields; check the delimiter, and skip any title", n))
 	}
-	if t.Quote != "" && !t.columns[n-1].Type.Textual() {
-		bad.add(fmt.Sprintf(`position(%s, '\n') > 0`, raw[n-1]), "a quote is never closed")
-	}
 	early := fmt.Sprintf("assumeNotNull(%s) <= %d", rowNumber, t.Skip+format.HeaderSlack)
 	suspect := []string{early}
 	for i := 0; i < len(bad); i += 2 {
@@ -71,6 +68,9 @@ func (t *textScan) startFault(raw []string) string {
 	values := fmt.Sprintf("arrayPushFront(arraySlice(%s, 2, %d), $a.3)", fields, n-1)
 	bad.add(fmt.Sprintf("$a.1 BETWEEN %d AND %d AND %s", t.Skip, t.Skip+format.HeaderSlack, t.spellsNames(values, "$a.4")),
 		"the row holds the names of the columns; if it is a header, skip it (skip_header_line_count)")
+	if t.Skip > 0 {
+		bad.add(fmt.Sprintf("$a.1 < %d AND %s AND %s != $a.4", t.Skip, t.spellsNames(values, "$a.4"), t.lowered(values)), format.ErrHeaderOrder.Error())
+	}
 	return t.once(bad.cause("''"), apply("tuple", rowNumber, "["+list(raw...)+"]", t.fields[0], lowerNames(t.columns)))
 }
 
@@ -82,7 +82,11 @@ func startsUTF16(text string) string {
 
 // spellsNames tests whether an array of values holds every one of lowerNames.
 func (s *scope) spellsNames(values, names string) string {
-	return fmt.Sprintf("hasAll(arrayMap(%s, %s), %s)", s.lambda("lowerUTF8(toValidUTF8(trimBoth($a)))", 1), values, names)
+	return apply("hasAll", s.lowered(values), names)
+}
+
+func (s *scope) lowered(values string) string {
+	return apply("arrayMap", s.lambda("lowerUTF8(toValidUTF8(trimBoth($a)))", 1), values)
 }
 
 func lowerNames(columns []rows.Column) string {
@@ -97,7 +101,7 @@ func lowerNames(columns []rows.Column) string {
 // quote starts a field in the last line that has an odd number. If it could also end one, the total decides.
 func (t *textScan) audit(call Call) string {
 	delimiter := regexp.QuoteMeta(t.Delimiter)
-	opens := literal(`(^|` + format.ByteOrderMark + `|` + delimiter + `)"([^"]|"")*$`)
+	opens := literal(`(^\r?|` + format.ByteOrderMark + `|` + delimiter + `)"([^"]|"")*$`)
 	closes := literal(`^([^"]|"")*"(` + delimiter + `|\r?$)`)
 	return fmt.Sprintf(`SELECT _path AS object, countIf(odd) AS odds, toValidUTF8(argMaxIf(line, _row_number, odd)) AS last, `+
 		`multiIf(max(returns), '`+loneReturns+`', `+

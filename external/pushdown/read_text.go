@@ -40,8 +40,8 @@ func (s *scope) scanText(r Source, call Call) scan {
 	var structure []string
 	for i := range n + 1 {
 		name, kind, value := field(i), "Nullable(String)", field(i)
-		if i == n-1 && r.Columns[i].Type.Textual() && t.Null == "" {
-			// At the very end of a file, Nullable reads a bare empty field as a quoted one. Variant does not.
+		if (i == n-1 || i < n && t.TrailingNulls) && r.Columns[i].Type.Textual() && t.Null == "" && t.Quote != "" && !r.Own {
+			// At the very end of a file, Nullable reads a bare empty field as a quoted one. Variant, which is slower, does not.
 			kind, value = "Variant(String)", apply("variantElement", name, "'String'")
 		}
 		if t.marksMissing(i) {
@@ -59,20 +59,23 @@ func (s *scope) scanText(r Source, call Call) scan {
 		in.settings += ", input_format_parallel_parsing = 0"
 	}
 
+	// name keeps an expression from being written out at each use.
+	name := func(expression, alias string) string {
+		in.fields = append(in.fields, expression+" AS "+alias)
+		return alias
+	}
 	raw := slices.Clone(t.fields)
-	t.fields[0] = t.withoutMark(raw[0])
+	t.fields[0] = name(t.withoutMark(raw[0]), prefix+"first")
 	if n > 1 {
 		blank := fmt.Sprintf(`ifNull(trimBoth(%s, ' \t') = '', %t)`, t.fields[0], t.Null == "")
 		in.keep = fmt.Sprintf("NOT (%s AND %s)", t.lacks(1), blank)
 	}
-	if t.Skip > 0 {
-		in.keep = fmt.Sprintf("(assumeNotNull(%s) >= %d AND %s)", rowNumber, t.Skip, in.keep)
-	}
+	in.keep = name(fmt.Sprintf("assumeNotNull(%s) >= %d AND %s", rowNumber, t.Skip, in.keep), prefix+"keep")
 	for i, c := range r.Columns {
-		in.values = append(in.values, s.fromText(t.value(i), c.Type))
+		in.values = append(in.values, s.fromText(name(t.value(i), numbered("t", i)), c.Type))
 	}
 	in.guard = t.guard(raw, in.keep)
-	if t.Quote != "" && r.Columns[n-1].Type.Textual() {
+	if t.Quote != "" {
 		in.audit = t.audit(call)
 	}
 	return in
@@ -106,6 +109,9 @@ func (t *textScan) withoutMark(first string) string {
 func (t *textScan) value(i int) string {
 	text := t.fields[i]
 	bareNull, quotedNull := t.EmptyIsNull()
+	if t.Quote == "" {
+		quotedNull = bareNull // the empty string is then the last field of a file with no last line end
+	}
 	switch {
 	case !t.columns[i].Type.Textual(), bareNull && quotedNull:
 		text = apply("nullIf", text, "''")
