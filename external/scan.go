@@ -182,7 +182,7 @@ func (s *Scan) read(ctx context.Context, t task, p pipe) error {
 					return err
 				}
 				continue
-			} else if errors.Is(err, io.EOF) {
+			} else if err == io.EOF { //nolint:errorlint // a lost connection may wrap it
 				return nil
 			} else if err != nil {
 				return Unreadable(ctx, err)

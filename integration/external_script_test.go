@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -111,10 +112,11 @@ func spell(value any, of *sql.ColumnType) string {
 			return value.Format("2006-01-02 15:04:05.999999")
 		}
 		return value.Format(time.DateOnly)
-	case interface{ StringFixed(int32) string }:
-		name := of.DatabaseTypeName()
-		scale, _ := strconv.Atoi(strings.TrimRight(name[strings.LastIndex(name, " ")+1:], ")"))
-		return value.StringFixed(int32(scale))
+	}
+	if _, scale, sized := strings.Cut(strings.TrimRight(of.DatabaseTypeName(), ")"), ", "); sized && strings.Contains(of.DatabaseTypeName(), "Decimal") {
+		whole, fraction, _ := strings.Cut(fmt.Sprint(value), ".")
+		digits, _ := strconv.Atoi(scale)
+		return whole + "." + (fraction + strings.Repeat("0", digits))[:digits]
 	}
 	return fmt.Sprint(value)
 }
@@ -257,8 +259,9 @@ func (s *scene) cancellable(statement string) func(context.Context) error {
 	case "native":
 		session = as("loader", s.gateway.Addresses["native"]).native(s.T, clickhouse.CompressionNone)
 	default:
-		session = clickhouse.OpenDB(&clickhouse.Options{Protocol: clickhouse.HTTP, Addr: []string{s.gateway.Addresses["http"]},
-			Auth: clickhouse.Auth{Username: "loader", Password: services.Password}})
+		return func(ctx context.Context) error {
+			return exec.CommandContext(ctx, "curl", "-s", "-uloader:"+services.Password, s.gateway.Addresses["http"], "--data-binary", statement).Run()
+		}
 	}
 	return func(ctx context.Context) error {
 		_, err := session.ExecContext(ctx, statement)

@@ -68,7 +68,7 @@ func (s *session) bind(ctx context.Context, plan *rewrite.Plan, id string) (*bin
 	}
 	ctx, cancel := context.WithTimeout(ctx, workTimeout)
 	defer cancel()
-	done, err := s.pendingBeginDefining(ctx, plan)
+	done, err := s.beginDefining(ctx, plan)
 	if err == nil {
 		b.releases = append(b.releases, done)
 		err = s.bindKeys(ctx, plan, b)

@@ -31,8 +31,7 @@ type externalKeeping struct {
 // externalTables is the catalog's tables at one revision.
 type externalTables struct {
 	own *table.Set
-	// byBackend has the tables of every backend, and everywhere the same in one list.
-	byBackend  map[string][]*table.Table
+	// everywhere has those of every backend.
 	everywhere []*table.Table
 }
 
@@ -57,16 +56,17 @@ func (t *target) openExternal() {
 	c := t.gateway.catalog
 	t.external.tables = catalog.NewMirror(c, catalog.ExternalTables, func(ctx context.Context, _ int64) (*externalTables, error) {
 		stored, err := c.ExternalTables(ctx)
-		all := &externalTables{byBackend: map[string][]*table.Table{}}
+		var own, everywhere []*table.Table
 		for _, each := range stored {
 			decoded, err := table.Decode(each.Definition)
 			if err != nil {
 				return nil, fmt.Errorf("the definition of %s.%s: %w", each.Database, each.Name, err)
 			}
-			all.byBackend[each.Backend], all.everywhere = append(all.byBackend[each.Backend], decoded), append(all.everywhere, decoded)
+			if decoded.Backend, everywhere = each.Backend, append(everywhere, decoded); each.Backend == t.Name {
+				own = append(own, decoded)
+			}
 		}
-		all.own = table.NewSet(all.byBackend[t.Name])
-		return all, err
+		return &externalTables{table.NewSet(own), everywhere}, err
 	})
 }
 
@@ -88,6 +88,9 @@ func (s *session) viewExternal(ctx context.Context, r *rewrite.Request) error {
 }
 
 func (s *session) resolveExternal(ctx context.Context, need rewrite.Need) ([][]string, error) {
+	if name, asked := strings.CutPrefix(need.Of, rewrite.FilteredOn); asked {
+		return s.filteredOn(ctx, strings.SplitN(name, "\x00", 3))
+	}
 	fact, _ := s.external.facts.LoadOrStore(need.Of, &cached{})
 	return fact.(*cached).get(func() ([][]string, error) {
 		name, describes := strings.CutPrefix(need.Of, rewrite.ColumnsOf)
@@ -104,6 +107,19 @@ func (s *session) resolveExternal(ctx context.Context, need rewrite.Need) ([][]s
 		}
 		return columns, err
 	})
+}
+
+// filteredOn answers for a table of another backend. One that is no longer configured has no policies in force.
+func (s *session) filteredOn(ctx context.Context, name []string) ([][]string, error) {
+	other := s.gateway.targets[name[0]]
+	if other == nil {
+		return nil, nil
+	}
+	filtered, err := other.filters(ctx, s.user, name[1], name[2])
+	if !filtered {
+		return nil, err
+	}
+	return [][]string{{"yes"}}, err
 }
 
 func (g *Gateway) journal() *external.Journal {

@@ -162,7 +162,7 @@ func (m *mysqlSession) query(ctx context.Context) error {
 	}
 	m.diagnostics = nil
 	plan, refusal := m.admitText(ctx, rewrite.Request{Text: text, Partial: partial, Batch: m.batches})
-	if refusal == nil && (plan.Kind != rewrite.Forward || plan.Rest != "" || plan.Works() || pendingDefines(&plan) || partial && !plan.Unchanged()) {
+	if refusal == nil && (plan.Kind != rewrite.Forward || plan.Rest != "" || plan.Works() || plan.Policing.Defines != nil || partial && !plan.Unchanged()) {
 		return m.queryWhole(ctx)
 	}
 	var trace trace

@@ -27,7 +27,7 @@ func (m *mysqlSession) execute(ctx context.Context, command byte, p *prepared) e
 		p.types, typed = append(p.types[:0], types...), true
 	}
 	refusal := m.freshen(ctx, p, false)
-	if refusal == nil && pendingMarks(&p.plan) != nil && p.sql != "" {
+	if refusal == nil && p.plan.Policing.Marks != nil && p.sql != "" {
 		var fits bool
 		if fits, err = m.argumentsFit(command, p); err != nil {
 			return err
@@ -42,9 +42,9 @@ func (m *mysqlSession) execute(ctx context.Context, command byte, p *prepared) e
 		refusal = rewrite.Refusef(rewrite.Unsupported, "a statement that Sluice carries out cannot be executed in bulk")
 	}
 	var trace trace
-	if refusal == nil && pendingDefines(&p.plan) {
+	if refusal == nil && p.plan.Policing.Defines != nil {
 		var done func()
-		if done, refusal = m.pendingBeginDefining(ctx, &p.plan); refusal == nil {
+		if done, refusal = m.beginDefining(ctx, &p.plan); refusal == nil {
 			defer done()
 		}
 	}
@@ -82,7 +82,7 @@ func (m *mysqlSession) dropLongData(p *prepared) error {
 func (m *mysqlSession) argumentsFit(command byte, p *prepared) (bool, error) {
 	const longest = 1 << 20
 	payload, length, err := m.client.PeekFrame(longest)
-	marks := pendingMarks(&p.plan)
+	marks := p.plan.Policing.Marks
 	return err == nil && command == gomysql.COM_STMT_EXECUTE && length <= longest && !p.long && len(marks) == p.parameters.Count &&
 		mysql.ExecutePacket{Payload: payload, Count: len(marks)}.All(p.types, func(i int, fieldType byte, text []byte) bool { return marks[i].Takes(fieldType, text) }), err
 }

@@ -85,7 +85,7 @@ func (m *mysqlSession) planPrepared(ctx context.Context, p *prepared) (sql strin
 		return "", err
 	}
 	mode := m.mode
-	plan, err := m.admitText(ctx, rewrite.Request{Text: p.text, Prepared: true})
+	plan, err := m.admitText(ctx, rewrite.Request{Text: p.text, Prepared: true, Wary: p.wary})
 	if err != nil {
 		return "", err
 	}
@@ -212,7 +212,7 @@ func (m *mysqlSession) tend(ctx context.Context, command byte, p *prepared) erro
 		p.parameters.Reset()
 	case command == gomysql.COM_STMT_SEND_LONG_DATA:
 		if !p.long { // this command has no reply, so a failure is met again at the execution
-			assumes := pendingMarks(&p.plan) != nil
+			assumes := p.plan.Policing.Marks != nil
 			p.wary = p.wary || assumes
 			_ = m.freshen(ctx, p, assumes)
 		}

@@ -48,6 +48,7 @@ func newNativeLink(server *backend.NativeConn, q *clickhouse.Query) link {
 }
 
 func (l *nativeLink) engine(t *transfer) (external.Engine, error) {
+	t.oldClient = !l.server.HasWideTimes()
 	return t.clickHouseEngine(l, &l.query.ID)
 }
 

@@ -10,6 +10,7 @@ import (
 	"sluice/credentials"
 	"sluice/external"
 	"sluice/external/format"
+	"sluice/external/onclickhouse"
 	"sluice/external/rows"
 	"sluice/external/store"
 	"sluice/external/table"
@@ -26,6 +27,8 @@ type transfer struct {
 	journal *external.Journal
 	// rehearsal means that the statement is only being prepared.
 	rehearsal bool
+	// oldClient means that the client would fail on the usual types of dates and times.
+	oldClient bool
 
 	// job is nil until rows move.
 	job    *external.Job
@@ -172,6 +175,9 @@ func (t *transfer) fillReads(ctx context.Context, plan *rewrite.Plan) error {
 		if err != nil {
 			return err
 		}
+		if t.oldClient && plan == t.plan && (!read.Staged || read.Filtered) {
+			sql = onclickhouse.ForOldClient(sql, scan.Columns())
+		}
 		if edits = append(edits, read.Fill(sql)); pruned {
 			edits = append(edits, read.Settled...)
 		}
@@ -202,7 +208,7 @@ func (t *transfer) ready(ctx context.Context, plan rewrite.Plan) (string, error)
 		return "", err
 	}
 	if t.mode.Dialect != sqltext.ClickHouse {
-		done, err := t.pendingBeginDefining(ctx, &plan)
+		done, err := t.beginDefining(ctx, &plan)
 		if err == nil {
 			t.releases = append(t.releases, done)
 		}

@@ -123,7 +123,7 @@ func (t *transfer) showJobs(ctx context.Context, a *rewrite.ShowJobs) (outcome, 
 	if err != nil {
 		return outcome{}, err
 	}
-	filtered, err := t.pendingFiltersAny(ctx, t.user)
+	filtered, err := t.filtersAny(ctx, t.user)
 	lines := make([][]string, len(jobs))
 	for i, j := range jobs {
 		if filtered && j.User != t.user.Name { // they may quote rows that a policy hides

@@ -57,6 +57,8 @@ func (u *ExternalUse) note(t *table.Table, use credentials.Use) {
 const (
 	// FoldsNames is lower_case_table_names.
 	FoldsNames = "folds names"
+	// FilteredOn, with a backend, a database and a table after it and zero bytes between those, has a row if the user is.
+	FilteredOn = "filtered on "
 	// ColumnsOf, with the name of a system table after it, is the name, the type and the kind of default of each of its columns.
 	ColumnsOf = "columns of "
 )

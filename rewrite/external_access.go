@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"sluice/credentials"
@@ -68,29 +69,48 @@ func (r *Request) openTable(t *table.Table, access credentials.Access) (credenti
 	return use, r.shield(use)
 }
 
-// shield keeps a user from the objects of an external table on which they are filtered.
+// shield keeps a user from the data of an external table on which they are filtered, whichever backend has that table.
 func (r *Request) shield(use credentials.Use) error {
-	if use.IsTable() {
-		return r.shieldTable(use)
-	}
-	if use.Form != credentials.Objects && use.Form != credentials.OwnObjects || r.External.Everywhere == nil {
+	if r.External.Everywhere == nil || use.Form == credentials.Topics || use.Form == "" {
 		return nil
+	}
+	holds := r.holds(use)
+	for _, t := range r.External.Everywhere {
+		if !holds(t) {
+			continue
+		}
+		filtered, err := r.filters(t.Database, t.Name)
+		if r.External.Find(t.Database, t.Name) != t {
+			var answer string
+			answer, err = r.fact(ExternalFact, FilteredOn+strings.Join([]string{t.Backend, t.Database, t.Name}, "\x00"))
+			filtered = answer != ""
+		}
+		if err != nil {
+			return err
+		} else if filtered {
+			return Refusef(Denied, "user %s may read %s only through the external table %s, which has an access policy", r.User.Name, use.Location, t)
+		}
+	}
+	return nil
+}
+
+// holds returns the test of whether a table has data that a use can reach.
+func (r *Request) holds(use credentials.Use) func(*table.Table) bool {
+	if use.IsTable() {
+		_, remote := use.Table()
+		return func(t *table.Table) bool {
+			return t.MaxCompute != nil && strings.EqualFold(t.MaxCompute.Project, remote.Project) && strings.EqualFold(t.MaxCompute.Table, remote.Name)
+		}
 	}
 	place, _ := r.Grants.PlaceOf(use) // a version of an object is at that object's place
 	if wild := strings.IndexAny(place.Path, "*?{:"); wild >= 0 {
 		place.Path = place.Path[:wild]
 	}
-	for _, t := range r.External.All() {
-		if t.MaxCompute == nil && t.Root().Overlaps(place) {
-			if filtered, err := r.filters(t.Database, t.Name); err != nil {
-				return err
-			} else if filtered {
-				return Refusef(Denied, "user %s may reach the objects at %s only through the external table %s, which has an access policy", r.User.Name, t.Root(), t)
-			}
-		}
-	}
-	return nil
+	place.Path = doubleSlash.ReplaceAllString(place.Path, "/") // as a store on a file system reads it
+	return func(t *table.Table) bool { return t.MaxCompute == nil && t.Root().Overlaps(place) }
 }
+
+var doubleSlash = regexp.MustCompile(`//+`)
 
 // sees reports whether a table shows in the user's lists.
 func (r *Request) sees(t *table.Table) bool {

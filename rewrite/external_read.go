@@ -59,15 +59,12 @@ func (u *ExternalUse) Notes() (notes []string) {
 
 // withExternal finds the external tables in a statement that is otherwise ready to be sent.
 func withExternal(r *Request, p Plan) Plan {
-	if r.External.Set == nil || r.External.probing {
-		return p
-	}
 	for _, collection := range p.Reaches {
 		if err := r.shield(r.Snapshot.uses[collection]); err != nil {
 			return settle(p, err)
 		}
 	}
-	if r.Partial && r.Mode.Dialect != sqltext.ClickHouse || r.Parameters == nil && !r.External.MayAppearIn(p.Statement, "tables", "columns") {
+	if r.External.Set == nil || r.External.probing || r.Partial && r.Mode.Dialect != sqltext.ClickHouse || r.Parameters == nil && !r.External.MayAppearIn(p.Statement, "tables", "columns") {
 		return p
 	}
 	s, err := newPhrase(r, p.Statement)

@@ -19,7 +19,7 @@ func externalRequest(t testing.TB, options, text string) *Request {
 		r := request(strings.ReplaceAll(options, "keys", ""), text)
 		r.Facts = Facts{{Fact: CurrentDatabase}: {{"db"}}, {ExternalFact, FoldsNames}: {{"0"}}, {Fact: Formats}: {{"Pretty"}},
 			{ExternalFact, ColumnsOf + "`information_schema`.`tables`"}: {{"TABLE_NAME", "String", ""}, {"TABLE_ROWS", "UInt64", ""}},
-			{ExternalFact, ColumnsOf + "`system`.`tables`"}: {{"name", "String", ""}, {"table", "String", "ALIAS"}}}
+			{ExternalFact, ColumnsOf + "`system`.`tables`"}:             {{"name", "String", ""}, {"table", "String", "ALIAS"}}}
 		r.Mode.Session = sqltext.NewSession("", "utf8mb4")
 		r.External = ExternalView{Set: table.NewSet(tables), Everywhere: tables}
 		if strings.Contains(options, "keys") {

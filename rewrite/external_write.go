@@ -132,7 +132,7 @@ func (p *phrase) writeQuery(w *WriteTable, text string) (err error) {
 		err = Refusef(Invalid, "the rows must come from an ordinary SELECT")
 	}
 	if err == nil {
-		w.Filtered, w.described = w.Query.Policing.Tables != nil, w.Query.Describe(p.r)
+		w.Filtered, w.described = w.Query.Policing.Filtered, w.Query.Describe(p.r)
 	}
 	return err
 }

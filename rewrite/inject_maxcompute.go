@@ -40,7 +40,7 @@ func (a *analysis) injectMaxCompute(i int) error {
 	case !a.defines("TABLE"):
 		return Refusef(Unsupported, "Sluice supplies the keys of %s() to a table only", a.value(i))
 	}
-	if err := cmp.Or(c.checkNames(), a.shieldTable(in.Use)); err != nil {
+	if err := cmp.Or(c.checkNames(), a.shield(in.Use)); err != nil {
 		return err
 	}
 	a.placeMaxCompute(i, c, in)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"sluice/credentials"
 	"sluice/external/table"
@@ -106,20 +105,4 @@ func (r *Request) maxComputeUse(t *table.Table) (credentials.Use, error) {
 		err = fmt.Errorf("%w (by way of the external table %s)", err, t)
 	}
 	return use, err
-}
-
-// shieldTable keeps a user from the MaxCompute table behind an external table on which they are filtered.
-func (r *Request) shieldTable(use credentials.Use) error {
-	_, remote := use.Table()
-	for _, t := range r.External.All() {
-		if m := t.MaxCompute; m == nil || !strings.EqualFold(m.Project, remote.Project) || !strings.EqualFold(m.Table, remote.Name) {
-			continue
-		}
-		if filtered, err := r.filters(t.Database, t.Name); err != nil {
-			return err
-		} else if filtered {
-			return Refusef(Denied, "user %s may read %s only through the external table %s, which has an access policy", r.User.Name, remote, t)
-		}
-	}
-	return nil
 }

@@ -26,8 +26,10 @@ func (e *Engine) Direct(ctx context.Context, scan *external.Scan) (sql string, o
 			return "", false, nil
 		}
 		folder := t.Root()
-		folder.Path, _, _ = strings.Cut(strings.ReplaceAll(folder.Path, "?", "*"), "*")
-		folder.Path = folder.Path[:strings.LastIndexByte(folder.Path, '/')+1]
+		if t.Partitions == 0 { // its place may be an object, a prefix or a glob
+			folder.Path, _, _ = strings.Cut(strings.ReplaceAll(t.Place.Path, "?", "*"), "*")
+			folder.Path = folder.Path[:strings.LastIndexByte(folder.Path, '/')+1]
+		}
 		var files []external.File
 		for _, partition := range source.Partitions {
 			files = append(files, partition.Files...)

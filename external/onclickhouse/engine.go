@@ -145,6 +145,34 @@ func (e *Engine) Matching(ctx context.Context, of *table.Table, candidates []row
 	return places, nil
 }
 
+// ForOldClient returns the SQL of a read with only the types that a client from before 2022 can take.
+func ForOldClient(sql string, columns []rows.Column) string {
+	var replaced []string
+	for _, c := range columns {
+		name := dialect.QuoteName(c.Name)
+		within := func(first, last string) string {
+			return fmt.Sprintf("%s + throwIf(%[1]s NOT BETWEEN '%s' AND '%s', 'Sluice: this client is too old for a time so far from now')", name, first, last)
+		}
+		switch t := c.Type; {
+		case t.Kind == rows.Bool:
+			name = "toUInt8(" + name + ")"
+		case t.Kind == rows.Date:
+			name = "toDate(" + within("1970-01-02", "2105-12-31") + ")"
+		case (t.Kind == rows.DateTime || t.Kind == rows.Timestamp) && t.Scale > 0:
+			name = "toString(" + name + ")"
+		case t.Kind == rows.DateTime || t.Kind == rows.Timestamp:
+			name = "toDateTime(" + within("1970-01-02 00:00:00", "2105-12-31 00:00:00") + ")"
+		default:
+			continue
+		}
+		replaced = append(replaced, name+" AS "+dialect.QuoteName(c.Name))
+	}
+	if replaced == nil {
+		return sql
+	}
+	return "(SELECT * REPLACE (" + strings.Join(replaced, ", ") + ") FROM " + sql + ")"
+}
+
 // Zone implements external.Engine.
 func (e *Engine) Zone(ctx context.Context) (*time.Location, error) {
 	name, err := e.value(ctx, "SELECT timezone()")

@@ -71,7 +71,7 @@ func (e *Engine) write(ctx context.Context, result *mysql.RowReader, out *extern
 			row, err := result.Next()
 			if errors.Is(err, mysql.ErrTooLarge) {
 				return external.BadData("row %d of the SELECT is longer than limits.row_size", number)
-			} else if errors.Is(err, io.EOF) {
+			} else if err == io.EOF { //nolint:errorlint // a lost connection may wrap it
 				return nil
 			} else if err != nil {
 				return cmp.Or(context.Cause(ctx), err)

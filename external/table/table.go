@@ -38,8 +38,8 @@ type Table struct {
 	// MaxCompute is set, in place of those two, for a table that is read by Tunnel.
 	MaxCompute *MaxCompute `json:"maxcompute,omitempty"`
 
-	// Encoded is the text that it was decoded from.
-	Encoded string `json:"-"`
+	// Backend is the one that has it, and Encoded the text that it was decoded from.
+	Backend, Encoded string `json:"-"`
 }
 
 func (t *Table) String() string { return t.Database + "." + t.Name }

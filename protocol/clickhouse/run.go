@@ -87,6 +87,9 @@ func (q *Query) MakeRoom() {
 	}
 }
 
+// HasWideTimes reports whether the other end knows Date32, DateTime64 and Bool, which came before this revision.
+func (c *Conn) HasWideTimes() bool { return c.Revision >= parallelReplicas }
+
 // CountsWrites reports whether Progress tells the rows written.
 func (c *Conn) CountsWrites() bool { return c.Revision >= writeProgress }
 
