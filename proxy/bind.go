@@ -68,7 +68,7 @@ func (s *session) bind(ctx context.Context, plan *rewrite.Plan, id string) (*bin
 	}
 	ctx, cancel := context.WithTimeout(ctx, workTimeout)
 	defer cancel()
-	done, err := s.beginDefining(ctx, plan)
+	done, err := s.define(ctx, plan)
 	if err == nil {
 		b.releases = append(b.releases, done)
 		err = s.bindKeys(ctx, plan, b)
@@ -79,6 +79,14 @@ func (s *session) bind(ctx context.Context, plan *rewrite.Plan, id string) (*bin
 		return nil, err
 	}
 	return b, nil
+}
+
+// define readies the policies for a statement, if it changes definitions. done must follow its reply.
+func (s *session) define(ctx context.Context, plan *rewrite.Plan) (done func(), err error) {
+	if plan.Policing.Defines == nil {
+		return func() {}, nil
+	}
+	return s.beginDefining(ctx, plan)
 }
 
 func (s *session) bindKeys(ctx context.Context, plan *rewrite.Plan, b *binding) error {

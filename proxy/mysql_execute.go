@@ -44,7 +44,7 @@ func (m *mysqlSession) execute(ctx context.Context, command byte, p *prepared) e
 	var trace trace
 	if refusal == nil && p.plan.Policing.Defines != nil {
 		var done func()
-		if done, refusal = m.beginDefining(ctx, &p.plan); refusal == nil {
+		if done, refusal = m.define(ctx, &p.plan); refusal == nil {
 			defer done()
 		}
 	}

@@ -31,7 +31,7 @@ func (m *mysqlSession) statement(ctx context.Context, text string, plan *rewrite
 	o, whole, refusal := m.workFor(ctx, plan)
 	if ending.Warnings = uint16(min(len(o.warnings), math.MaxUint16)); refusal == nil && !whole {
 		var done func()
-		if done, refusal = m.beginDefining(ctx, plan); refusal == nil {
+		if done, refusal = m.define(ctx, plan); refusal == nil {
 			defer done()
 		}
 	}

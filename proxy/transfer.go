@@ -208,7 +208,7 @@ func (t *transfer) ready(ctx context.Context, plan rewrite.Plan) (string, error)
 		return "", err
 	}
 	if t.mode.Dialect != sqltext.ClickHouse {
-		done, err := t.beginDefining(ctx, &plan)
+		done, err := t.define(ctx, &plan)
 		if err == nil {
 			t.releases = append(t.releases, done)
 		}
