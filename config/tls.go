@@ -58,7 +58,7 @@ func (t *ClientTLS) Load() (*tls.Config, error) {
 // Transport returns a new transport for requests to the credential's endpoint, with its proxy and authority.
 func (c *Credential) Transport() (*http.Transport, error) {
 	t := http.DefaultTransport.(*http.Transport).Clone()
-	if c.Proxy != "" {
+	if t.Proxy = nil; c.Proxy != "" { // not the environment's: Sluice connects only where the file says
 		proxy, _ := url.Parse(c.Proxy) // it has been validated
 		t.Proxy = http.ProxyURL(proxy)
 	}

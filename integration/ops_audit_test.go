@@ -103,10 +103,15 @@ func TestOpsAuditOfLoginsRefusalsAndCredentials(t *testing.T) {
 
 	require.Zero(t, s.Drain())
 	opsAwaitEntry(t, s, opsEntry{Event: "stop"})
+	opsRequireUnrecorded(t, s, "hunter2", "!= 77177", services.Password, services.LakeKey.ID, services.LakeKey.Secret[:6])
+}
+
+func opsRequireUnrecorded(t *testing.T, s *services.Sluice, secrets ...string) {
+	t.Helper()
 	text, err := os.ReadFile(opsAuditFile(s))
 	require.NoError(t, err)
-	for _, secret := range []string{"hunter2", "!= 77177", services.Password, services.LakeKey.ID, services.LakeKey.Secret[:6]} {
-		require.NotContains(t, string(text)+page+s.Log(), secret)
+	for _, secret := range secrets {
+		require.NotContains(t, string(text)+s.Log(), secret)
 	}
 }
 

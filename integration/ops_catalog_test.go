@@ -88,6 +88,7 @@ func TestOpsCatalogOverTLS(t *testing.T) {
 }
 
 func TestOpsGatewaysGuardEachOthersCollections(t *testing.T) {
+	t.Parallel()
 	require.NoError(t, stack.Vault.Put("ops-lake", services.LakeKey.Fields()))
 	a, b := opsPair(t, "ops_collections", "secret/lake", "secret/ops-lake")
 	database(t, "ops_shared")

@@ -44,6 +44,7 @@ func opsIssue(t *testing.T, path, name string, authority *tls.Certificate) tls.C
 }
 
 func TestOpsCertificates(t *testing.T) {
+	t.Parallel()
 	dir, pool := t.TempDir(), x509.NewCertPool()
 	in := func(name string) string { return filepath.Join(dir, name) }
 	ca := opsIssue(t, in("ca"), "authority", nil)
@@ -104,6 +105,7 @@ func TestOpsCertificates(t *testing.T) {
 }
 
 func TestOpsGuessingIsSlowedDown(t *testing.T) {
+	t.Parallel()
 	s := serve(t)
 	var guesses sync.WaitGroup
 	answers := make([]string, 60)

@@ -3,7 +3,6 @@ package integration
 import (
 	"database/sql"
 	"fmt"
-	"os"
 	"testing"
 	"time"
 
@@ -50,6 +49,7 @@ func opsBridge(t *testing.T, s *services.Sluice, user string) *sql.DB {
 var opsTool = []string{"users:", "audit: audit.jsonl\nusers:\n  tool: {password: " + services.Password + ", roles: [staff], may_act_as: [ana]}"}
 
 func TestOpsAuditTellsWhoReadATable(t *testing.T) {
+	t.Parallel()
 	opsOrders(t)
 	s := serve(t, opsTool...)
 	opsProtect(t, s)
@@ -76,8 +76,9 @@ func TestOpsAuditTellsWhoReadATable(t *testing.T) {
 	native := as("ana", s.Addresses["native"]).native(t, clickhouse.CompressionLZ4)
 	describe(native.Query("SELECT id AS native FROM ops.orders"))
 	describe(opsBridge(t, s, "ana").Query("SELECT id AS bridge FROM ops.orders"))
+	describe(opsBridge(t, s, "ana").Query("SELECT 'hunter2', CONCAT(owner, 'hunter2'), x FROM (SELECT owner, 1 AS x, 'hunter2' FROM ops.orders) t"))
 	as("ana", s.Addresses["http"]).post(t, "wait_end_of_query=1", "SELECT id AS http FROM ops.orders")
-	for _, route := range []string{"native", "bridge", "http"} {
+	for _, route := range []string{"native", "`bridge`", "http"} {
 		opsAwaitEntry(t, s, opsEntry{Event: "read", User: "ana", Tables: onClickHouse, Rows: 2, Version: 2, Statement: "SELECT id AS " + route + " FROM ops.orders"})
 	}
 	opsAwaitEntry(t, s, opsEntry{Event: "read", User: "reader", Tables: onMySQL, Outcome: "running"})
@@ -93,6 +94,7 @@ func TestOpsAuditTellsWhoReadATable(t *testing.T) {
 	}
 	require.Equal(t, []int{2 * runs, 4 * runs}, []int{count, rows})
 	require.Less(t, len(lines), runs/2, "repeats share lines")
+	opsRequireUnrecorded(t, s, "hunter2")
 }
 
 func TestOpsAuditLetsThroughAResultThatCannotBeWalked(t *testing.T) {
@@ -102,7 +104,9 @@ func TestOpsAuditLetsThroughAResultThatCannotBeWalked(t *testing.T) {
 	onNode(t, 0, "CREATE TABLE ops.states ENGINE = MergeTree ORDER BY () AS SELECT 'ana' AS owner, uniqCombinedState(number) AS state FROM numbers(7)")
 	as("dbadmin", s.Addresses["http"]).run(t, "CREATE ACCESS POLICY ON ops.states FOR ROWS WHERE owner = CURRENT_USER() ENABLE")
 	require.Equal(t, "7\n", onNode(t, 1, "SELECT finalizeAggregation(state) FROM (SELECT state FROM "+as("ana", s.Addresses["native"]).remote("ops.states")+" LIMIT 9)"))
-	opsAwaitEntry(t, s, opsEntry{Event: "read", User: "ana", Tables: []string{"ops.states"}, Outcome: "ok"})
+	require.Zero(t, s.Drain())
+	read := opsEntries(t, opsAuditFile(s), opsEntry{Event: "read", User: "ana", Tables: []string{"ops.states"}, Outcome: "ok"})
+	require.Zero(t, read[len(read)-1].Rows, "they are not known")
 }
 
 func TestOpsReloadFollowsRoles(t *testing.T) {
@@ -172,7 +176,5 @@ func TestOpsTransfersAreAuditedAndCanBeKilled(t *testing.T) {
 	}
 	opsAwaitEntry(t, s, opsEntry{Event: "transfer", Outcome: "failed"})
 	opsAwaitEntry(t, s, opsEntry{Event: "refusal"})
-	text, err := os.ReadFile(opsAuditFile(s))
-	require.NoError(t, err)
-	require.NotContains(t, string(text)+s.Log(), "hunter2")
+	opsRequireUnrecorded(t, s, "hunter2")
 }

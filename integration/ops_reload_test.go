@@ -156,6 +156,7 @@ func TestOpsNoStatementFailsDuringReloads(t *testing.T) {
 }
 
 func TestOpsFailoverAndReadiness(t *testing.T) {
+	t.Parallel()
 	// The first address of each list is that of another gateway, which can be frozen.
 	first, node := serve(t, "users:", "users:\n  etl: {password: "+services.ETLPassword+", roles: [staff]}"), stack.ClickHouse[0]
 	s := serve(t, stack.MySQL.Address, first.Addresses["mysql"]+", "+stack.MySQL.Address,
