@@ -57,7 +57,8 @@ type httpLink struct {
 
 // replyParams are those that shape a reply, or frame a body, and so are not for Sluice's own statements.
 var replyParams = []string{"query", "compress", "decompress", "enable_http_compression", "default_format", "buffer_size", "wait_end_of_query",
-	"send_progress_in_http_headers", "http_headers_progress_interval_ms", "close_session", "session_check"}
+	"send_progress_in_http_headers", "http_headers_progress_interval_ms", "close_session", "session_check", "client_protocol_version",
+	"output_format_native_encode_types_in_binary_format"}
 
 func (l *httpLink) engine(t *transfer) (external.Engine, error) {
 	r := l.request
