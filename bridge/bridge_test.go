@@ -120,9 +120,10 @@ func TestEveryFunctionRuleFills(t *testing.T) {
 func stringsOf(text string, mode sqltext.Mode) (values []string, closed bool) {
 	lexer := sqltext.NewLexer(text, mode)
 	for token := lexer.Next(); token.Kind != sqltext.End; token = lexer.Next() {
-		if token.Kind == sqltext.Unclosed || token.Kind == sqltext.Unsure {
+		switch token.Kind {
+		case sqltext.Unclosed, sqltext.Unsure:
 			return nil, false
-		} else if token.Kind == sqltext.String || token.Kind == sqltext.Name {
+		case sqltext.String, sqltext.Name:
 			values = append(values, mode.Value(token))
 		}
 	}

@@ -18,10 +18,21 @@ func Plain(sql string) *Statement { return &Statement{SQL: sql, Limit: noLimit} 
 var StandIns = []sqltext.Literal{{}, {Kind: sqltext.IntegerLiteral, Text: "1"}, {Kind: sqltext.TextLiteral, Text: "1"}}
 
 // Prepare translates a statement whose parameters have no values yet. Even with an error, it tells their number.
-func (s *Session) Prepare(text string, standIn sqltext.Literal) (st *Statement, err error) {
-	st = &Statement{}
+func (s *Session) Prepare(text string, standIn sqltext.Literal) (*Statement, error) {
+	values, err := s.standIns(text, standIn)
+	if err != nil {
+		return &Statement{}, err
+	}
+	st, err := s.Translate(text, values)
+	if err != nil { // it may be the stand-in's fault, as where a format has to be a string
+		return &Statement{Marks: len(values)}, err
+	}
+	return st, nil
+}
+
+// standIns returns a value for each question mark. LIMIT and OFFSET take only a number.
+func (s *Session) standIns(text string, standIn sqltext.Literal) (values []sqltext.Literal, err error) {
 	defer catch(&err)
-	var values []sqltext.Literal
 	r, counts := newReader(text, s.mode, s.clientCharset), false
 	for n := r.token(); n.kind != sqltext.End && !n.is(";"); n = r.token() {
 		if n.is("?") && counts {
@@ -31,11 +42,7 @@ func (s *Session) Prepare(text string, standIn sqltext.Literal) (st *Statement, 
 		}
 		counts = n.is("LIMIT", "OFFSET") || counts && (n.is("?", ",") || n.kind == sqltext.Number)
 	}
-	st, err = s.Translate(text, values)
-	if err != nil { // it may be the stand-in's fault, as where a format has to be a string
-		st = &Statement{Marks: len(values)}
-	}
-	return st, err
+	return values, nil
 }
 
 // WithoutRows returns a query that gives only the columns of this one.

@@ -150,7 +150,7 @@ func (r *reader) introduced(n *node) {
 	} else if named && t.Kind == sqltext.Word && strings.HasPrefix(t.Text, "0x") {
 		name, t = "x", sqltext.Token{Kind: sqltext.String, Text: "'" + t.Text[2:] + "'", Pos: t.Pos}
 	}
-	if t.Kind != sqltext.String || !named && (r.base+t.Pos != n.end || t.Text[0] != '\'' || !strings.Contains("xbn", name)) {
+	if t.Kind != sqltext.String || !named && (r.base+t.Pos != n.end || t.Text[0] != '\'' || !n.is("X", "B", "N")) {
 		return
 	}
 	value := r.lexer.Value(t)

@@ -3,6 +3,7 @@ package integration
 import (
 	"database/sql"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -147,4 +148,19 @@ twice	bigint unsigned	NO		NULL	INVISIBLE`, bridgeText(t, conn, "SHOW COLUMNS FRO
 	// MySQL takes the definition.
 	_, definition, _ := strings.Cut(bridgeText(t, conn, "SHOW CREATE TABLE browsed"), "\t")
 	bridgeExec(t, direct(stack.MySQL.Address).mysql(t, ""), strings.Replace(definition, "TABLE", "TEMPORARY TABLE", 1))
+}
+
+func bridgeMySQLDump() string { return filepath.Join(filepath.Dir(stack.Programs.MySQL), "mysqldump") }
+
+// With default options, a dump has each value under its own column, though SELECT * would leave some out.
+func TestBridgeDump(t *testing.T) {
+	for _, statement := range []string{"CREATE DATABASE dumped", "CREATE TABLE dumped.t (a UInt8, b UInt8 ALIAS a + 1, c UInt8 MATERIALIZED a + 2, d Array(String)) ORDER BY a",
+		"INSERT INTO dumped.t VALUES (1, ['x'])", "CREATE VIEW dumped.v AS SELECT a FROM dumped.t"} {
+		onNode(t, 0, statement)
+	}
+	dump, err := as("ana", gateway.Addresses["bridge"]).mysqlProgram(bridgeMySQLDump(), "", "dumped")
+	require.NoError(t, err, dump)
+	require.NotContains(t, dump, "Error")
+	require.Contains(t, dump, "INSERT INTO `t` (`a`, `b`, `c`, `d`) VALUES (1,2,3,'[\\'x\\']');")
+	require.Contains(t, dump, "CREATE VIEW `v` AS SELECT a FROM dumped.t")
 }

@@ -172,8 +172,8 @@ func TestBridgeCommands(t *testing.T) {
 }
 
 func TestBridgeSuppliesKeys(t *testing.T) {
-	require.NoError(t, stack.S3.Put("in/bridged.csv", "1\n2\n"))
+	require.NoError(t, stack.S3.Put("in/bridged/n.csv", "1\n2\n"))
 	conn := bridgeConn(t, "loader", "")
-	require.Equal(t, "3", bridgeText(t, conn, "SELECT SUM(n) FROM s3(?, 'CSV', 'n Int8')", "s3://test/in/bridged.csv"))
+	require.Equal(t, "3", bridgeText(t, conn, "SELECT SUM(n) FROM s3(?, 'CSV', 'n Int8')", "s3://test/in/bridged/n.csv"))
 	require.Contains(t, bridgeText(t, conn, "SHOW CREDENTIALS"), "lake\ts3")
 }

@@ -5,7 +5,6 @@ package integration
 import (
 	"database/sql"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -53,7 +52,7 @@ func TestMatrix(t *testing.T) {
 	for _, c := range []matrixClient{
 		{"mysql", mysql, matrixTerminal(stack.Programs.MySQL)},
 		{"mariadb", mysql, matrixTerminal("mariadb")},
-		{"mysqldump", mysql, matrixDump},
+		{"mysqldump", mysql, matrixDump(s)},
 		{"Connector-J", mysql, program(slices.Concat(java, []string{"useServerPrepStmts=false"})...)},
 		{"Connector-J, prepared", mysql, program(slices.Concat(java, []string{"useServerPrepStmts=true"})...)},
 		{"MariaDB ODBC", mysql, program(installed.Python, python, "odbc")},
@@ -119,16 +118,20 @@ func matrixTerminal(program string) func(*testing.T, login) string {
 	}
 }
 
-// matrixDump restores a dump into MySQL, and reports on the copy.
-func matrixDump(t *testing.T, l login) string {
-	dump, err := l.mysqlProgram(filepath.Join(filepath.Dir(stack.Programs.MySQL), "mysqldump"), "", "shop", "matrix_orders", "matrix_lake")
-	require.NoError(t, err, dump)
-	root := login{address: stack.MySQL.Address, user: "root"}
-	text, err := output("DROP DATABASE IF EXISTS restored; CREATE DATABASE restored; USE restored;\n"+dump, stack.Programs.MySQL, "--no-defaults", "-h127.0.0.1", "-P"+root.port(), "-uroot")
-	require.NoError(t, err, "%s\n%s", text, dump)
-	conn := root.mysql(t, "")
-	bridgeExec(t, conn, "USE restored")
-	return matrixSQL(t, conn)
+// matrixDump restores a dump into a database of the MySQL backend that has no policy, and reports on the copy.
+func matrixDump(gateway *services.Sluice) func(*testing.T, login) string {
+	return func(t *testing.T, l login) string {
+		dump, err := l.mysqlProgram(bridgeMySQLDump(), "", "--no-tablespaces", "shop", "matrix_orders", "matrix_lake")
+		require.NoError(t, err, dump)
+		database, target := "restored"+l.port(), as("loader", gateway.Addresses["mysql"])
+		_, err = stack.MySQL.Root.Exec("CREATE DATABASE " + database + "; GRANT ALL ON " + database + ".* TO etl; GRANT SELECT ON " + database + ".* TO sluice")
+		require.NoError(t, err)
+		text, err := target.mysqlProgram(stack.Programs.MySQL, dump, database)
+		require.NoError(t, err, "%s\n%s", text, dump)
+		conn := target.mysql(t, "")
+		bridgeExec(t, conn, "USE "+database)
+		return matrixSQL(t, conn)
+	}
 }
 
 func matrixSQL(t *testing.T, conn *sql.Conn) string {
