@@ -92,8 +92,8 @@ func TestFormatWriteChecksValues(t *testing.T) {
 func TestFormatWriteStagesPartitions(t *testing.T) {
 	for _, f := range []format.Format{format.CSV(), {Parquet: true}} {
 		columns := formattest.Columns("a int", "b int")
-		dir, err := formatWrite(t, pushdown.Target{Format: f, Columns: columns, Dynamic: formattest.Columns("region varchar", "price decimal(4,2)"),
-			Query: "SELECT number, number, [NULL, '', 'a/b'][number % 3 + 1], 1.5 FROM numbers(6)"}, "/")
+		dir, err := formatWrite(t, pushdown.Target{Format: f, Columns: columns, Dynamic: formattest.Columns("region varchar", "hour datetime(2)"),
+			Query: "SELECT number, number, [NULL, '', 'a/b'][number % 3 + 1], '2031-02-03 01:00:00.5' FROM numbers(6)"}, "/")
 		require.NoError(t, err)
 		found := map[string][]string{}
 		for _, path := range strings.Fields(onNode(t, 0, "SELECT _path FROM "+formatCall(dir+"**")("format = 'One'"))) {
@@ -103,9 +103,10 @@ func TestFormatWriteStagesPartitions(t *testing.T) {
 			found[formattest.Show(rows.Row(values))[0]], err = formattest.Read(formattest.Object(key, formatGet(t, key)), f, columns, format.ReadOptions{})
 			require.NoError(t, err)
 		}
+		const hour = ` "2031-02-03 01:00:00.50"`
 		pair := func(n int) []string {
 			return []string{fmt.Sprintf(`"%d" "%[1]d"`, n), fmt.Sprintf(`"%d" "%[1]d"`, n+3)}
 		}
-		assert.Equal(t, map[string][]string{`NULL "1.50"`: pair(0), `"" "1.50"`: pair(1), `"a/b" "1.50"`: pair(2)}, found)
+		assert.Equal(t, map[string][]string{`NULL` + hour: pair(0), `""` + hour: pair(1), `"a/b"` + hour: pair(2)}, found)
 	}
 }

@@ -25,7 +25,7 @@ type parquetWriter struct {
 	out     io.Writer
 	columns []rows.Column
 	// file is made from the first batch, which shows the encodings that suit.
-	file  *parquet.Writer
+	file  *parquet.GenericWriter[any]
 	batch [][]parquet.Value
 	arena arena
 	// grouped is the size of the row group without the batch.
@@ -134,7 +134,7 @@ func (w *parquetWriter) start(pageSize int) {
 		root.Group[c.Name] = node
 		root.fields = append(root.fields, parquet.Group{c.Name: node}.Fields()...)
 	}
-	w.file = parquet.NewWriter(w.out, append(options, parquet.NewSchema("schema", root))...)
+	w.file = parquet.NewGenericWriter[any](w.out, append(options, parquet.NewSchema("schema", root))...)
 }
 
 // repetitive reports whether a sample repeats enough to pay for a dictionary.

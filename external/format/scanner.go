@@ -83,7 +83,7 @@ func newScanner(in io.Reader, f Format, bufferSize, maxSize, maxFields int) *sca
 func (s *scanner) scan() error {
 	s.line = s.nextLine
 	for {
-		// ClickHouse takes LF CR for one line end, and the two must agree.
+		// ClickHouse drops a carriage return that follows a line end, and the two must agree.
 		if len(s.unread) > 0 && s.afterLF {
 			s.unread, s.afterLF = bytes.TrimPrefix(s.unread, []byte("\r")), false
 		}
@@ -101,7 +101,7 @@ func (s *scanner) scan() error {
 		}
 		if n > 0 {
 			s.record, s.unread, s.nextLine = s.unread[:n], s.unread[n:], s.line+int64(lines)
-			s.afterLF = s.lines && (n < 2 || s.record[n-2] != '\r')
+			s.afterLF = s.lines
 			return nil
 		}
 		if err := s.fill(); err != nil {
@@ -192,13 +192,22 @@ func (s *scanner) split() int {
 
 // recordEnd returns the length of the terminator that text starts with, or 0.
 func (s *scanner) recordEnd(text []byte) int {
+	if !s.lines {
+		if bytes.HasPrefix(text, s.terminator) {
+			return len(s.terminator)
+		}
+		return 0
+	}
+	// CRLF that is written as text on Windows gets a second CR.
+	n := 0
+	for n < min(2, len(text)) && text[n] == '\r' {
+		n++
+	}
 	switch {
-	case bytes.HasPrefix(text, s.terminator):
-		return len(s.terminator)
-	case s.lines && len(text) > 1 && text[0] == '\r' && text[1] == '\n':
-		return 2
-	case s.lines && s.eof && string(text) == "\r":
-		return 1
+	case n < len(text) && text[n] == '\n':
+		return n + 1
+	case n == len(text) && s.eof:
+		return n
 	}
 	return 0
 }

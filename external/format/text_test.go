@@ -43,6 +43,7 @@ func TestSplitAtEveryOffset(t *testing.T) {
 func TestSavedForms(t *testing.T) {
 	gbk := with(format.Delimited(), func(f *format.Format) { f.Charset = "GBK" })
 	for text, f := range map[string]format.Format{
+		"1,東\r\r\n2,\r\r\n":                    format.CSV(),
 		"1,東\n2,\n":                            format.CSV(),
 		"\n1,東\r\n \r\n\n\"2\",":               format.CSV(),
 		"\"\ufeff1\",東\n2,\r":                  format.CSV(),

@@ -27,7 +27,7 @@ type Source struct {
 const readSettings = "use_hive_partitioning = 0, s3_ignore_file_doesnt_exist = 0, s3_skip_empty_files = 1, " +
 	"input_format_allow_errors_num = 0, input_format_allow_errors_ratio = 0, input_format_null_as_default = 0, " +
 	"input_format_defaults_for_omitted_fields = 1, input_format_force_null_for_omitted_fields = 0, " +
-	"short_circuit_function_evaluation = 'enable', optimize_functions_to_subcolumns = 0, precise_float_parsing = 1, " +
+	"short_circuit_function_evaluation = 'enable', precise_float_parsing = 1, " +
 	"cast_string_to_date_time_mode = 'basic', date_time_output_format = 'simple', cast_keep_nullable = 0, " +
 	"date_time_64_output_format_cut_trailing_zeros_align_to_groups_of_thousands = 0"
 

@@ -37,6 +37,11 @@ func (t *textScan) guard(raw []string, keep string) string {
 	if n > 1 && !t.TrailingNulls {
 		bad.add(t.lacks(n-1)+" AND "+keep, fmt.Sprintf("the row has fewer than %d fields; check the delimiter, and skip any title", n))
 	}
+	for i, f := range raw[:n] {
+		if t.Quote == "" && (i == n-1 || t.TrailingNulls) {
+			bad.add(fmt.Sprintf(`endsWith(%s, '\r')`, f), loneReturns)
+		}
+	}
 	early := fmt.Sprintf("assumeNotNull(%s) <= %d", rowNumber, t.Skip+format.HeaderSlack)
 	suspect := []string{early}
 	for i := 0; i < len(bad); i += 2 {
@@ -55,7 +60,7 @@ func (t *textScan) startFault(raw []string) string {
 	if t.columns[0].Type.Kind != rows.Binary || t.Skip > 0 {
 		bad.add(first+startsUTF16("$a.2[1]"), "the file is UTF-16; save it as UTF-8")
 	}
-	if t.Skip > 0 || n == 1 && t.Quote == "" {
+	if t.Skip > 0 || t.takesOneField() && t.Quote == "" {
 		bad.add(first+`arrayExists($f -> ifNull(position(replaceAll($f, '\r\n', ''), '\r') > 0, 0), `+fields+")", loneReturns)
 	}
 	if t.Quote != "" {
@@ -74,7 +79,10 @@ func (t *textScan) startFault(raw []string) string {
 	return t.once(bad.cause("''"), apply("tuple", rowNumber, "["+list(raw...)+"]", t.fields[0], lowerNames(t.columns)))
 }
 
-const loneReturns = "lines end in a carriage return alone; save the file with line feeds"
+// takesOneField reports whether a file that ClickHouse takes for one line could pass as a row.
+func (t *textScan) takesOneField() bool { return len(t.columns) == 1 || t.TrailingNulls }
+
+const loneReturns = "a line ends in a stray carriage return; save the file with line feeds"
 
 func startsUTF16(text string) string {
 	return fmt.Sprintf(`has(['\xFF\xFE', '\xFE\xFF'], left(%s, 2))`, text)
@@ -107,6 +115,6 @@ func (t *textScan) audit(call Call) string {
 		`multiIf(max(returns), '`+loneReturns+`', `+
 		`match(last, %s) AND (odds %% 2 = 1 OR NOT match(last, %s)), 'a quote is never closed', '') AS cause `+
 		`FROM (SELECT _path, _row_number, line, countSubstrings(line, '"') %% 2 = 1 AS odd, `+
-		`%t AND assumeNotNull(_row_number) = 0 AND match(line, '^[^"]*\r.') AS returns FROM %s) WHERE odd OR returns GROUP BY _path`,
-		opens, closes, len(t.columns) == 1, call(list("format = 'LineAsString'", "structure = 'line String'", compression(t.Format))))
+		`%t AND assumeNotNull(_row_number) = 0 AND match(line, '^([^"]|"[^"]*")*\r[^\r]') OR %t AND endsWith(line, '\r\r') AS returns FROM %s) WHERE odd OR returns GROUP BY _path`,
+		opens, closes, t.takesOneField(), t.Null != "", call(list("format = 'LineAsString'", "structure = 'line String'", compression(t.Format))))
 }

@@ -60,7 +60,11 @@ func Write(w Target, call Call) (sql string, err error) {
 	for i, c := range w.Dynamic {
 		keys = append(keys, numbered("p", i))
 		out.structure = append(out.structure, keys[i]+" String")
-		out.values = append(out.values, fmt.Sprintf("ifNull(concat('%s', hex(%s)), '%s')", stagedValue, canonical(values[len(w.Columns)+i], c.Type), stagedNull))
+		text := canonical(values[len(w.Columns)+i], c.Type)
+		if c.Type.HasClock() && c.Type.Scale > 0 { // a session may have toString drop zeros
+			text = fmt.Sprintf("concat(left(%s, 19), '.', rightPad(substring(%[1]s, 21), %d, '0'))", text, c.Type.Scale)
+		}
+		out.values = append(out.values, fmt.Sprintf("ifNull(concat('%s', hex(%s)), '%s')", stagedValue, text, stagedNull))
 	}
 	arguments, partition := list("format = "+literal(out.format), "structure = "+literal(list(out.structure...)), compression(w.Format)), ""
 	if len(keys) > 0 {

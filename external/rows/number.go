@@ -180,7 +180,7 @@ func (t *Type) fitFloat(dst, text []byte) ([]byte, error) {
 		exact = 6
 	}
 	negative, whole, fraction, ok := plain(text)
-	if ok && len(whole)+len(fraction) <= exact && !(negative && t.Unsigned) &&
+	if ok && len(whole)+len(fraction) <= exact && (!negative || !t.Unsigned) &&
 		(fraction == nil || fraction[len(fraction)-1] != '0' && !bytes.HasPrefix(fraction, []byte("000000"))) {
 		return text, nil
 	}
