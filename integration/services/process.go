@@ -24,13 +24,12 @@ type Process struct {
 	LogFile string
 	cmd     *exec.Cmd
 	exited  chan struct{}
-	ready   func() error
 }
 
 // Start runs cmd in dir and returns once ready succeeds.
 func Start(cmd *exec.Cmd, dir string, ready func() error) (*Process, error) {
 	name := filepath.Base(cmd.Path)
-	p := &Process{LogFile: filepath.Join(dir, name+".log"), cmd: cmd, exited: make(chan struct{}), ready: ready}
+	p := &Process{LogFile: filepath.Join(dir, name+".log"), cmd: cmd, exited: make(chan struct{})}
 	log, err := os.OpenFile(p.LogFile, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
 	if err != nil {
 		return nil, err
@@ -63,10 +62,10 @@ func Start(cmd *exec.Cmd, dir string, ready func() error) (*Process, error) {
 }
 
 // StartAgain starts a process that has ended, with some more arguments.
-func (p *Process) StartAgain(more ...string) error {
+func (p *Process) StartAgain(ready func() error, more ...string) error {
 	cmd := exec.Command(p.cmd.Path, append(p.cmd.Args[1:], more...)...)
 	cmd.Env = p.cmd.Env
-	next, err := Start(cmd, p.cmd.Dir, p.ready)
+	next, err := Start(cmd, p.cmd.Dir, ready)
 	if err == nil {
 		*p = *next
 	}
@@ -103,8 +102,11 @@ func (p *Process) logTail() string {
 }
 
 // Usage returns the process's CPU time so far, and the most memory that it has held. It needs Linux.
-func (p *Process) Usage() (cpu time.Duration, peak int, err error) {
-	dir := fmt.Sprint("/proc/", p.PID())
+func (p *Process) Usage() (cpu time.Duration, peak int, err error) { return UsageOf(p.PID()) }
+
+// UsageOf is Usage for any process.
+func UsageOf(pid int) (cpu time.Duration, peak int, err error) {
+	dir := fmt.Sprint("/proc/", pid)
 	status, err := os.ReadFile(dir + "/status")
 	if err != nil {
 		return 0, 0, err

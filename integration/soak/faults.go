@@ -36,10 +36,11 @@ func restart(name string, stop func(), steps ...func() error) fault {
 
 func (s *soak) serviceFaults() []fault {
 	faults := []fault{
-		restart("kill MySQL, and with it the catalog", s.MySQL.Stop, func() error { return s.MySQL.StartAgain("--innodb-flush-log-at-trx-commit=1") }),
-		restart("kill the store", s.S3.Stop, func() error { return s.S3.StartAgain() }),
-		// A development server forgets its secrets.
-		restart("kill Vault", s.Vault.Stop, func() error { return s.Vault.StartAgain() }, func() error { return s.Vault.Put("lake", services.LakeKey.Fields()) }),
+		restart("kill MySQL, and with it the catalog", s.MySQL.Stop, func() error { return s.MySQL.StartAgain(s.MySQL.Root.Ping, "--innodb-flush-log-at-trx-commit=1") }),
+		restart("kill the store", s.S3.Stop, func() error { return s.S3.StartAgain(func() error { return s.S3.Put("ready", "again") }) }),
+		restart("kill Vault", s.Vault.Stop, func() error { // a development server forgets its secrets
+			return s.Vault.StartAgain(func() error { return s.Vault.Put("lake", services.LakeKey.Fields()) })
+		}),
 		{"reload both gateways", func() error {
 			for _, g := range s.gateways {
 				if line, err := g.Reload(); err != nil || !strings.Contains(line, "configuration reloaded") {
