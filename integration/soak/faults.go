@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"regexp"
 	"strings"
 	"syscall"
 	"time"
@@ -106,7 +107,18 @@ func (s size) exceeds(before size) bool {
 	return s.goroutines > before.goroutines+20 || s.descriptors > before.descriptors+10 || s.heap > 1.25*before.heap+4<<20
 }
 
+var openSessions = regexp.MustCompile(`\nsluice_sessions\{.*\} [1-9]\d*`)
+
 func sizeAtRest(g *services.Sluice) (s size, err error) {
+	// The HTTP driver leaves its connections open, until the backend's keep-alive time is up.
+	for end := time.Now().Add(2 * time.Minute); ; time.Sleep(500 * time.Millisecond) {
+		page, err := g.Admin("/metrics")
+		if left := openSessions.FindString(page); err != nil || left == "" {
+			break
+		} else if time.Now().After(end) {
+			return s, errors.New("sessions outlive their clients:" + left)
+		}
+	}
 	metric := func(name string) (value float64) {
 		if err == nil {
 			value, err = g.Metric("sluice_" + name)

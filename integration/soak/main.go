@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-sql-driver/mysql"
+
 	"sluice/integration/services"
 )
 
@@ -25,6 +27,7 @@ var (
 func main() {
 	flag.Parse()
 	log.SetFlags(log.Ltime)
+	_ = mysql.SetLogger(&mysql.NopLogger{}) // lost connections are the point
 	if err := run(); err != nil {
 		log.Fatal(err)
 	}

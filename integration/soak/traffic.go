@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
-	"github.com/go-sql-driver/mysql"
 	"golang.org/x/sync/errgroup"
 
 	"sluice/integration/services"
@@ -40,7 +39,6 @@ type route struct {
 
 // routesOf returns MySQL's route first, and then ClickHouse's.
 func (s *soak) routesOf(n int, g *services.Sluice) (routes []*route) {
-	_ = mysql.SetLogger(&mysql.NopLogger{})
 	for _, listener := range []string{"mysql", "native", "http", "bridge"} {
 		r := &route{name: fmt.Sprintf("%s on gateway %d", listener, n), backend: "events", database: "soak", pools: map[string]*sql.DB{}}
 		if listener == "mysql" {
