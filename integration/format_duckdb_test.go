@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/parquet-go/parquet-go"
@@ -22,9 +24,13 @@ import (
 	"sluice/integration/services"
 )
 
+var formatDuckDBProgram = sync.OnceValues(func() (string, error) {
+	return services.InstallDuckDB(func(step string) { log.Print(step) })
+})
+
 func formatDuckDB(t *testing.T, sql string) string {
 	t.Helper()
-	program, err := services.InstallDuckDB(func(step string) { t.Log(step) })
+	program, err := formatDuckDBProgram()
 	require.NoError(t, err)
 	text, err := exec.CommandContext(t.Context(), program, "-no-init", "-list", "-noheader", "-c",
 		"SET autoinstall_known_extensions = false; "+sql).CombinedOutput()
