@@ -111,7 +111,7 @@ func (source *Source) divide(files []File, s *store.Store) error {
 // Reread returns a scan of the first column of objects that the output has written.
 func (o *Output) Reread(objects []store.Object) (*Scan, error) {
 	flat := *o.Table
-	flat.Columns, flat.Partitions, flat.Format.Skip = flat.Stored(), 0, 0
+	flat.Columns, flat.Partitions = flat.Stored(), 0
 	source, files := Source{Table: &flat, Use: o.Use}, make([]File, len(objects))
 	for i, object := range objects {
 		files[i] = File{object, object.Path}

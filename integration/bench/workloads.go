@@ -6,25 +6,23 @@ import (
 	"database/sql"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
-	"regexp"
-	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/ClickHouse/ch-go"
 	"github.com/ClickHouse/ch-go/proto"
-	"golang.org/x/sync/errgroup"
 
 	"sluice/integration/services"
 )
 
-// A workload returns how many units of work it did: statements, or 1 for a transfer.
+// A workload has one of run and load. They return how many units of work they did: statements, or 1 for a transfer.
 type workload struct {
 	name, listener string
 	run            func(path) (int, error)
+	load           func(path) (units int, p99 time.Duration, err error)
+	// before, if set, runs once.
+	before func() error
 }
 
 // rowSize is about the size of each row of a large result or INSERT.
@@ -34,31 +32,20 @@ func rows() int { return *megabytes << 20 / rowSize }
 
 var row = strings.Repeat("x", rowSize-1) + "\n"
 
-func (b *bench) prepare() error {
-	if _, err := b.ClickHouse[0].Query("CREATE TABLE sink (s String) ENGINE = Null"); err != nil {
-		return err
-	}
-	if _, err := b.MySQL.Root.Exec("CREATE TABLE sink (s LONGTEXT) ENGINE = BLACKHOLE"); err != nil {
-		return err
-	}
-	_, err := sysbench(path{address: b.MySQL.Address, user: "etl", password: services.ETLPassword}, "prepare").Output()
-	return err
-}
-
 func (b *bench) workloads() []workload {
 	result := fmt.Sprintf("SELECT concat(toString(number), '%s') AS s FROM numbers(%d)", row[8:rowSize-1], rows())
-	return []workload{
-		{"MySQL point select, text", "mysql", func(p path) (int, error) { return count(sysbench(p, "--db-ps-mode=disable", "run"), `queries: +(\d+)`) }},
-		{"MySQL point select, prepared", "mysql", func(p path) (int, error) { return count(sysbench(p, "run"), `queries: +(\d+)`) }},
-		{"HTTP SELECT 1", "http", func(p path) (int, error) {
-			return count(exec.Command("wrk", "-t1", "-c8", fmt.Sprintf("-d%ds", *seconds), p.url("SELECT+1")), `(\d+) requests in .*\n(?: +Socket.*\n)?Requests`)
-		}},
-		{"native SELECT 1", "native", nativeSelects},
-
-		{"MySQL large result", "mysql", func(p path) (int, error) {
-			return feed(exec.Command(b.Programs.MySQL, "--no-defaults", "-h127.0.0.1", "-P"+services.Port(p.address), "-u"+p.user, "-p"+p.password, "--ssl-mode=DISABLED", "--quick", "--raw", "shop",
-				"-e", fmt.Sprintf("SELECT a.id, a.c, a.pad, b.k FROM sbtest1 a, sbtest1 b LIMIT %d", rows())), nil)
-		}},
+	mysqlResult := func(columns string, count int) func(path) (int, error) {
+		return func(p path) (int, error) {
+			return feed(b.mysql(p, "--quick", "--raw", "-e", fmt.Sprintf("SELECT %s FROM sbtest1 a, sbtest1 b LIMIT %d", columns, count)), nil)
+		}
+	}
+	transfers := []struct {
+		name, listener string
+		run            func(path) (int, error)
+	}{
+		{"MySQL large result", "mysql", mysqlResult("a.id, a.c, a.pad, b.k", rows())},
+		{"MySQL large result, narrow rows", "mysql", mysqlResult("a.id", 2*rows())},
+		{"MySQL large result, wide rows", "mysql", mysqlResult("a.id"+strings.Repeat(", a.c", 100), rows()/60)},
 		{"HTTP large result", "http", func(p path) (int, error) { return feed(curl(p, ""), strings.NewReader(result+" FORMAT RowBinary")) }},
 		{"native large result", "native", func(p path) (int, error) {
 			return 1, native(p, func(c *ch.Client) error {
@@ -68,8 +55,7 @@ func (b *bench) workloads() []workload {
 		}},
 
 		{"MySQL large LOAD DATA", "mysql", func(p path) (int, error) {
-			return feed(exec.Command(b.Programs.MySQL, "--no-defaults", "-h127.0.0.1", "-P"+services.Port(p.address), "-u"+p.user, "-p"+p.password, "--ssl-mode=DISABLED", "--local-infile", "shop",
-				"-e", "LOAD DATA LOCAL INFILE '/dev/stdin' INTO TABLE sink"), repeat(row))
+			return feed(b.mysql(p, "--local-infile", "-e", "LOAD DATA LOCAL INFILE '/dev/stdin' INTO TABLE sink"), repeat(row))
 		}},
 		{"MySQL large INSERT, one statement", "mysql", func(p path) (int, error) {
 			db, err := sql.Open("mysql", fmt.Sprintf("%s:%s@tcp(%s)/shop?maxAllowedPacket=0&multiStatements=true", p.user, p.password, p.address))
@@ -85,6 +71,17 @@ func (b *bench) workloads() []workload {
 		{"HTTP large INSERT, VALUES", "http", func(p path) (int, error) { return feed(curl(p, "INSERT+INTO+sink+VALUES"), repeat("('"+row[5:]+"'),")) }},
 		{"native large INSERT", "native", nativeInsert},
 	}
+	all := statementWorkloads()
+	for _, t := range transfers {
+		all = append(all, workload{name: t.name, listener: t.listener, run: t.run})
+	}
+	// This one leaves its policies behind.
+	return append(all, workload{name: "MySQL point select, 1,000 policies", listener: "mysql", load: pointSelects(16, "--db-ps-mode=disable"), before: b.addPolicies})
+}
+
+func (b *bench) mysql(p path, args ...string) *exec.Cmd {
+	return exec.Command(b.Programs.MySQL, append([]string{"--no-defaults", "-h127.0.0.1", "-P" + services.Port(p.address), "-u" + p.user, "-p" + p.password,
+		"--ssl-mode=DISABLED", "--get-server-public-key", "-Dshop"}, args...)...)
 }
 
 func (p path) url(query string) string {
@@ -93,23 +90,6 @@ func (p path) url(query string) string {
 
 func curl(p path, query string) *exec.Cmd {
 	return exec.Command("curl", "-sS", "--fail", "--noproxy", "*", "-X", "POST", "-T", "-", "-H", "Expect:", p.url(query))
-}
-
-func sysbench(p path, args ...string) *exec.Cmd {
-	cmd := exec.Command("sysbench", append([]string{"oltp_point_select", "--mysql-host=127.0.0.1", "--mysql-port=" + services.Port(p.address), "--mysql-user=" + p.user,
-		"--mysql-password=" + p.password, "--mysql-db=shop", "--table-size=100000", "--threads=16", fmt.Sprint("--time=", *seconds)}, args...)...)
-	cmd.Env = append(os.Environ(), "LIBMYSQL_PLUGINS=caching_sha2_password") // or its threads race to load it
-	return cmd
-}
-
-// count runs a load generator, and reads from its report how many statements it sent.
-func count(cmd *exec.Cmd, pattern string) (int, error) {
-	report, err := cmd.CombinedOutput()
-	found := regexp.MustCompile(pattern).FindSubmatch(report)
-	if err != nil || found == nil {
-		return 0, fmt.Errorf("%s: %s", cmd, report)
-	}
-	return strconv.Atoi(string(found[1]))
 }
 
 // feed runs a client on some input, and discards its output.
@@ -138,24 +118,6 @@ func native(p path, use func(*ch.Client) error) error {
 	}
 	defer c.Close()
 	return use(c)
-}
-
-func nativeSelects(p path) (int, error) {
-	var sent atomic.Int64
-	var clients errgroup.Group
-	end := time.Now().Add(time.Duration(*seconds) * time.Second)
-	for range 8 {
-		clients.Go(func() error {
-			return native(p, func(c *ch.Client) (err error) {
-				for ; err == nil && time.Now().Before(end); sent.Add(1) {
-					err = c.Do(context.Background(), ch.Query{Body: "SELECT 1 AS n", Result: proto.Results{{Name: "n", Data: new(proto.ColUInt8)}}})
-				}
-				return err
-			})
-		})
-	}
-	err := clients.Wait()
-	return int(sent.Load()), err
 }
 
 func nativeInsert(p path) (int, error) {
