@@ -46,7 +46,9 @@ func statementWorkloads() []workload {
 	}
 }
 
-func (p path) source() string { return fmt.Sprintf("%s:%s@tcp(%s)/shop", p.user, p.password, p.address) }
+func (p path) source() string {
+	return fmt.Sprintf("%s:%s@tcp(%s)/shop", p.user, p.password, p.address)
+}
 
 func sysbench(p path, args ...string) *exec.Cmd {
 	cmd := exec.Command("sysbench", append([]string{"oltp_point_select", "--mysql-host=127.0.0.1", "--mysql-port=" + services.Port(p.address), "--mysql-user=" + p.user,
