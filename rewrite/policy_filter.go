@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -221,6 +222,9 @@ func (p *policer) fixItems(b *queryBlock) {
 	}
 }
 
+// versionMarks are those of a comment that runs, in the space between two tokens.
+var versionMarks = regexp.MustCompile(`/\*M?!\d*|^(\s*)\*/`)
+
 // keepLabel names an item after its text, as MySQL would have, if that text has changed.
 func (p *policer) keepLabel(b *queryBlock, item span) {
 	const longestLabel, longestName = 255, 64
@@ -229,7 +233,13 @@ func (p *policer) keepLabel(b *queryBlock, item span) {
 	if !slices.ContainsFunc(q.edits, func(e sqltext.Edit) bool { return pos <= e.Pos && e.Pos < end }) {
 		return
 	}
-	label := q.text[pos:end]
+	label := q.at(item.from).Text
+	for i := item.from + 1; i < item.to; i++ {
+		label += versionMarks.ReplaceAllString(q.text[q.at(i-1).End():q.at(i).Pos], "$1") + q.at(i).Text
+		if len(label) > longestLabel {
+			break
+		}
+	}
 	if bare := q.bare(item); q.labelOf(bare) != "" {
 		label = q.labelOf(bare)
 	}

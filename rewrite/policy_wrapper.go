@@ -245,7 +245,7 @@ func (p *policer) valueOf(s *fromItem, c policies.Column, inner string) string {
 
 var (
 	typeSize     = regexp.MustCompile(`\([\d,]+\)`)
-	plainInteger = regexp.MustCompile(`^(?i:-?\d{1,2}|NULL)$`).MatchString
+	shortInteger = regexp.MustCompile(`^-?\d{1,8}$`).MatchString
 )
 
 // castLike gives an expression the type of a column, as nearly as MySQL's few casts allow.
@@ -255,7 +255,9 @@ func castLike(d sqltext.Dialect, expression, stored string, c policies.Column) s
 	}
 	kind, target := baseType(c.Type), ""
 	switch size, class := typeSize.FindString(c.Type), classOfType(d, c.Type); {
-	case class == integerColumn && plainInteger(expression):
+	case kind == "int" && !strings.Contains(c.Type, "unsigned") && shortInteger(expression):
+		return expression // anything longer would be stored as a BIGINT
+	case class == integerColumn && strings.EqualFold(expression, "NULL"):
 	case class == integerColumn && strings.Contains(c.Type, "unsigned"):
 		target = "UNSIGNED"
 	case class == integerColumn:
