@@ -113,7 +113,7 @@ func TestPolicyOverNativeAndParameters(t *testing.T) {
 	assert.Equal(t, "2\n", ana.post(t, "", "SELECT count() FROM orders", "X-ClickHouse-Database", r.database).body)
 	assert.Equal(t, "2\n", ana.post(t, "param_d="+r.database, "SELECT count() FROM {d:Identifier}.orders").body)
 	assert.Contains(t, ana.post(t, in+"&additional_table_filters={'orders':'throwIf(id=3)'}", "SELECT count() FROM orders").body, "Sluice: ")
-	assert.Contains(t, ana.post(t, in+"&"+query("INSERT INTO labels VALUES"), strings.Repeat("(1, 'x'),", 1<<18)+"(3 IN orders, 'x')").body, "Sluice: ")
+	assert.Contains(t, ana.post(t, in+"&"+query("INSERT INTO labels VALUES"), strings.Repeat("(1, 'x'),", 1<<19)+"(3 IN orders, 'x')").body, "Sluice: ")
 	as("pool", ana.address).refused(t, "SET ROLE ana", "session_id")
 	assert.Contains(t, as("dbadmin", ana.address).run(t, "SELECT sluice($$SHOW ACCESS POLICIES$$) FORMAT CSV"), `.orders","Enabled","Row Policy"`)
 }

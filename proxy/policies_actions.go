@@ -87,7 +87,7 @@ func (s *session) tryPolicy(ctx context.Context, m *rewrite.PolicyMap, p *polici
 	s.policy.rules, s.policy.user = m.RulesFor(s.user), s.user
 	probes, err := m.Complete(r, p)
 	for need, is := errors.AsType[rewrite.Need](err); is; need, is = errors.AsType[rewrite.Need](err) {
-		if err = s.resolvePolicyFact(ctx, need); err == nil {
+		if _, err = s.resolvePolicyFact(ctx, need); err == nil {
 			r.Facts = rewrite.Facts{need: nil}
 			probes, err = m.Complete(r, p)
 		}
@@ -95,14 +95,14 @@ func (s *session) tryPolicy(ctx context.Context, m *rewrite.PolicyMap, p *polici
 	if err != nil {
 		return err
 	}
-	queries, closeAll, err := s.surveyDialer(false)(ctx)
+	conns, closeAll, err := s.surveyDialer(false)(ctx)
 	if err != nil {
 		return err
 	}
 	defer closeAll()
 	var first error
 	for _, probe := range probes {
-		if _, err = queries[0](ctx, probe); err == nil {
+		if _, err = conns[0].Query(ctx, probe); err == nil {
 			return nil
 		} else if first == nil {
 			first = err
@@ -150,7 +150,7 @@ func (s *session) awaitReaders(ctx context.Context, names []policies.Name) error
 	if s.mode.Dialect == sqltext.ClickHouse {
 		sql = "SELECT query FROM system.processes WHERE query_id != queryID()"
 	}
-	queries, closeAll, err := s.surveyDialer(false)(ctx)
+	conns, closeAll, err := s.surveyDialer(false)(ctx)
 	if err != nil {
 		return err
 	}
@@ -158,8 +158,8 @@ func (s *session) awaitReaders(ctx context.Context, names []policies.Name) error
 	var waiting []string
 	for start, first := time.Now(), true; time.Since(start) < patience; first = false {
 		var running []string
-		for _, query := range queries {
-			rows, err := query(ctx, sql)
+		for _, conn := range conns {
+			rows, err := conn.Query(ctx, sql)
 			if err != nil {
 				return fmt.Errorf("cannot tell whether a running statement uses %s: %s", names[0], err.Error())
 			}

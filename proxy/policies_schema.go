@@ -83,7 +83,7 @@ func (s *session) surveyDialer(own bool) survey.Dialer {
 	if mysql {
 		addresses = []string{s.address}
 	}
-	return func(ctx context.Context) (queries []survey.Query, closeAll func(), err error) {
+	return func(ctx context.Context) (conns []survey.Conn, closeAll func(), err error) {
 		accounts := []credentials.Account{account}
 		if own {
 			sluice, err := t.gateway.store.Account(ctx, t.Account)
@@ -100,29 +100,29 @@ func (s *session) surveyDialer(own bool) survey.Dialer {
 			}
 		}
 		for _, account := range accounts {
-			before, health := len(queries), t.Health()
+			before, health := len(conns), t.Health()
 			for i, address := range addresses {
-				if up, known := health[address]; known && !up && (len(queries) > before || i < len(addresses)-1) {
+				if up, known := health[address]; known && !up && (len(conns) > before || i < len(addresses)-1) {
 					continue
 				}
 				query, end, failure := t.dialForSurvey(ctx, address, account, mysql)
 				if err = failure; err == nil {
-					queries, closers = append(queries, query), append(closers, end)
+					conns, closers = append(conns, survey.Conn{Address: address, Query: query}), append(closers, end)
 				} else if !errors.Is(err, backend.ErrUnreachable) {
-					before = len(queries)
+					before = len(conns)
 					break
 				}
 			}
-			if len(queries) == before {
+			if len(conns) == before {
 				closeAll()
 				return nil, nil, err
 			}
 		}
-		return queries, closeAll, nil
+		return conns, closeAll, nil
 	}
 }
 
-func (t *target) dialForSurvey(ctx context.Context, address string, account credentials.Account, mysql bool) (survey.Query, func(), error) {
+func (t *target) dialForSurvey(ctx context.Context, address string, account credentials.Account, mysql bool) (query func(context.Context, string) ([][]string, error), end func(), err error) {
 	if !mysql {
 		server, err := t.DialPlainly(ctx, []string{address}, account)
 		return func(ctx context.Context, sql string) ([][]string, error) {
@@ -137,7 +137,7 @@ func (t *target) dialForSurvey(ctx context.Context, address string, account cred
 	if err != nil {
 		return nil, nil, err
 	}
-	query := func(ctx context.Context, sql string) ([][]string, error) {
+	query = func(ctx context.Context, sql string) ([][]string, error) {
 		deadline, _ := ctx.Deadline()
 		server.SetDeadline(deadline)
 		return server.Query(sql, int(t.gateway.config.Limits.RowSize))
@@ -151,9 +151,12 @@ func (t *target) dialForSurvey(ctx context.Context, address string, account cred
 	return query, server.Quit, err
 }
 
-// resolvePolicyFact answers a Need of that kind. What it finds goes into the schema, and not into rows.
-func (s *session) resolvePolicyFact(ctx context.Context, need rewrite.Need) (err error) {
+// resolvePolicyFact answers a Need of that kind. What it finds of definitions goes into the schema.
+func (s *session) resolvePolicyFact(ctx context.Context, need rewrite.Need) (rows [][]string, err error) {
 	switch question, about, _ := strings.Cut(need.Of, "\x00"); question {
+	case rewrite.AskValue:
+		rows = make([][]string, 1)
+		rows[0], err = s.askMySQL(ctx, about)
 	case rewrite.AskToPrepare:
 		_, err = s.ask(ctx, about)
 	case rewrite.AskColumns:
@@ -162,5 +165,5 @@ func (s *session) resolvePolicyFact(ctx context.Context, need rewrite.Need) (err
 	default:
 		_, err = s.sight().keeper.Read(ctx, s.surveyDialer(true))
 	}
-	return err
+	return rows, err
 }

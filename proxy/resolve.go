@@ -50,7 +50,7 @@ func (s *session) resolve(ctx context.Context, need rewrite.Need) ([][]string, e
 		}
 		return s.database, err
 	case rewrite.PolicyFact:
-		return nil, s.resolvePolicyFact(ctx, need)
+		return s.resolvePolicyFact(ctx, need)
 	case rewrite.ExternalFact:
 		return s.resolveExternal(ctx, need)
 	case rewrite.CredentialState:

@@ -55,7 +55,7 @@ func (r *Request) unsure() error {
 
 func examineMySQL(r *Request, p Plan) Plan {
 	lexer := sqltext.NewLexer(p.Statement, r.Mode)
-	if verb := lexer.Next(); !verb.IsAny("SHOW", "START") && (!verb.Is("BEGIN") || lexer.Peek().Is("NOT")) {
+	if !leavesSession(lexer) {
 		p.Effects = ChangesSession
 	}
 	if upper := strings.ToUpper(p.Statement); !slices.ContainsFunc(notable, func(word string) bool { return strings.Contains(upper, word) }) {
@@ -84,6 +84,21 @@ func examineMySQL(r *Request, p Plan) Plan {
 		}
 	}
 	return settle(p, err)
+}
+
+// leavesSession reports whether a statement is one of those that drivers send all the time, and that change nothing that Sluice follows.
+func leavesSession(lexer sqltext.Lexer) bool {
+	switch verb := lexer.Next(); {
+	case verb.Is("BEGIN"):
+		return !lexer.Peek().Is("NOT")
+	case !verb.Is("SET"):
+		return verb.IsAny("SHOW", "START", "SAVEPOINT", "RELEASE")
+	case lexer.Accept("autocommit", "="):
+		lexer.Next()
+		return lexer.Next().Kind == sqltext.End
+	}
+	lexer.Accept("SESSION")
+	return lexer.Accept("TRANSACTION")
 }
 
 // checkMySQL looks at every depth, because a stored program holds statements too.

@@ -29,6 +29,8 @@ type policer struct {
 	exact, fleeting bool
 	// barrier means that the user's expressions must be kept from hidden rows.
 	barrier bool
+	// lambda means that a ClickHouse statement has one, and fullText that a MySQL one has AGAINST.
+	lambda, fullText bool
 	// within are the views and policies that are being put in place, outermost first.
 	within     []policies.Name
 	expansions int
@@ -81,6 +83,10 @@ func (u *PolicyRules) analyse(r *Request, text string, shape *statementShape, po
 	if len(p.reached) > 0 {
 		p.policing.Tables, p.policing.Version = slices.Sorted(maps.Keys(p.reached)), u.Set.Revision
 	}
+	keeps := shape != nil && !p.fleeting && p.policing.Defines == nil
+	if keeps {
+		p.policing.Shape = stamps.Add(1)
+	}
 	*policing = p.policing
 	marked := ""
 	if len(p.top.edits) > 0 {
@@ -96,7 +102,7 @@ func (u *PolicyRules) analyse(r *Request, text string, shape *statementShape, po
 	if p.exact {
 		plan.only = text
 	}
-	if !p.fleeting && p.policing.Defines == nil {
+	if keeps {
 		u.keep(shape, plan)
 	}
 	return plan.fill(text, shape.slots), nil

@@ -34,6 +34,8 @@ type Policing struct {
 	// Tables are the protected tables that it reaches, as database.table and in order.
 	Tables  []string
 	Version int64
+	// Shape, unless zero, is the same only for statements that differ in nothing but constants and comments.
+	Shape uint64
 	// Filtered means that the user does not see all of one of them.
 	Filtered bool
 	// Marks says what each ? must be bound to for the plan to be safe. Nil takes anything.
@@ -105,6 +107,8 @@ const (
 	AskDefinitions = "definitions"
 	// AskColumns has those of a database's table added to the schema.
 	AskColumns = "columns"
+	// AskValue is answered with that of an expression in a MySQL session.
+	AskValue = "value"
 	// AskToPrepare has the session run a PREPARE.
 	AskToPrepare = "prepare"
 )
@@ -175,6 +179,8 @@ func (u *PolicyRules) checkSetting(name, value string) error {
 		why = "it holds SQL that runs outside the policies"
 	case strings.HasSuffix(name, "_format") && name != "default_format" && name != "output_format" && value == "values":
 		why = "data in the format Values can hold subqueries"
+	case name == "send_logs_level" && slices.Contains([]string{"test", "trace", "debug"}, value):
+		why = "such logs name the partitions and keys of hidden rows"
 	case u.looksUp && strings.Contains(name, "overflow_mode") && name != "result_overflow_mode" && value != "throw":
 		why = "it could cut short what a policy looks up"
 	}

@@ -131,7 +131,8 @@ func (p *policer) letThrough(marks map[int]Mark) {
 		}
 	}
 	// MySQL has no way through the barrier to an index, so it is told which keys a join will ask for.
-	for grown := !p.top.clickHouse(); grown; {
+	// A locking read sees newer rows than the subquery for that would.
+	for grown := !p.top.clickHouse() && !slices.ContainsFunc(p.top.blocks, func(b *queryBlock) bool { return b.clauses["LOCK"].size() > 0 }); grown; {
 		grown = false
 		for _, l := range links {
 			from := l.from.base

@@ -148,7 +148,7 @@ func (p *policer) columnAt(b *queryBlock, i int) columnRef {
 // hasAlias reports whether an alias may come before the column. In MySQL it can only in some clauses.
 func (q *queryText) hasAlias(b *queryBlock, parts []string) bool {
 	if !q.clickHouse() {
-		return len(parts) == 1 && b.late && q.aliases[q.nameKey(parts[0])]
+		return len(parts) == 1 && b.late && (q.aliases[q.nameKey(parts[0])] || slices.ContainsFunc(b.items, q.endsInString))
 	}
 	return q.aliases[parts[0]] || q.aliases[parts[len(parts)-1]] || q.aliases[strings.Join(parts, ".")]
 }
@@ -252,11 +252,11 @@ func (p *policer) columnOfQuery(e *queryExpr, names []string, name string, depth
 			each, sight = p.soleColumn(b.sources, name, depth)
 		case q.isStar(item) && names == nil && p.sourceCalled(b, parts) != nil:
 			each, sight = p.columnOf(p.sourceCalled(b, parts), name, depth)
-		case q.isStar(item), q.clickHouse() && label == "":
+		case q.isStar(item), q.clickHouse() && label == "", names == nil && q.endsInString(item):
 			sight = mayHave
 		case names != nil && q.sameName(names[n], name), names == nil && q.sameName(label, name):
 			if sight = has; next > item.from && (next == item.to || next+2 == item.to && q.at(next).Is("AS") || next+1 == item.to) {
-				each = p.columnWithin(b, item.from, depth)
+				each = p.columnWithin(b, item.from)
 			}
 		}
 		if sight == mayHave || sight == has && seen == has {
@@ -271,14 +271,19 @@ func (p *policer) columnOfQuery(e *queryExpr, names []string, name string, depth
 	return ref, seen
 }
 
-// columnWithin is columnAt with a bound, since a recursive common table leads back to itself.
-func (p *policer) columnWithin(b *queryBlock, i, depth int) columnRef {
-	if p.expansions++; p.expansions > maxExpansions*10 || depth > p.nesting || b.resolving {
+// columnWithin is columnAt for an item, which by way of common tables may lead back to itself.
+func (p *policer) columnWithin(b *queryBlock, i int) columnRef {
+	if b.resolving {
 		return columnRef{}
 	}
 	b.resolving = true
 	defer func() { b.resolving = false }()
 	return p.columnAt(b, i)
+}
+
+// endsInString reports whether an item may have a string for an alias. A kept plan must not depend on which.
+func (q *queryText) endsInString(item span) bool {
+	return item.size() > 1 && q.at(item.to-1).Kind == sqltext.String && q.mayDefineAlias(item.to-1)
 }
 
 // isStar reports whether an item of a select list is * or t.*.

@@ -21,8 +21,11 @@ type definitionHead struct {
 }
 
 func (q *queryText) definitionHead() definitionHead {
-	h := definitionHead{kind: "TABLE", at: q.find(1, "TABLE", "TABLES", "VIEW", "INDEX", "DATABASE", "SCHEMA", "PROCEDURE", "FUNCTION", "TRIGGER", "EVENT",
-		"PACKAGE", "DICTIONARY", "DICTIONARIES", "SEQUENCE", "USER", "ROLE", "POLICY", "QUOTA", "PROFILE", "COLLECTION", "SERVER", "TABLESPACE")}
+	h := definitionHead{kind: "TABLE"}
+	for h.at == 0 || q.at(h.at-1).Is("=") && h.at < len(q.list) { // as in DEFINER = user
+		h.at = q.find(h.at+1, "TABLE", "TABLES", "VIEW", "INDEX", "DATABASE", "SCHEMA", "PROCEDURE", "FUNCTION", "TRIGGER", "EVENT",
+			"PACKAGE", "DICTIONARY", "DICTIONARIES", "SEQUENCE", "USER", "ROLE", "POLICY", "QUOTA", "PROFILE", "COLLECTION", "SERVER", "TABLESPACE")
+	}
 	if q.at(0).Is("TRUNCATE") && h.at > 2 {
 		h.at = 0
 	} else {
@@ -47,7 +50,9 @@ func (q *queryText) definitionHead() definitionHead {
 func (p *policer) definition() {
 	q := p.top
 	h, all := q.definitionHead(), q.all()
-	p.policing.Defines = &Defining{}
+	if p.policing.Defines = (&Defining{}); h.kind == "TABLE" && (q.at(0).Is("TRUNCATE") || q.find(0, "TEMPORARY") < h.at) {
+		p.policing.Defines = nil
+	}
 	verb, copies := q.at(0), q.find(0, "MATERIALIZED", "LIVE", "WINDOW") < h.at || h.kind == "EVENT" || q.at(q.find(0, "MODIFY")+1).Is("QUERY")
 	switch {
 	case slices.Contains([]string{"USER", "ROLE", "QUOTA", "PROFILE", "COLLECTION"}, h.kind):
@@ -64,11 +69,11 @@ func (p *policer) definition() {
 			return
 		}
 	}
-	if !verb.IsAny("DROP", "TRUNCATE", "DETACH") {
+	if h.kind != "TABLE" && !verb.IsAny("DROP", "DETACH") || verb.IsAny("RENAME", "EXCHANGE") {
 		p.needFresh()
 	}
 	p.checkDefinition(h, all, copies)
-	if verb.IsAny("RENAME", "EXCHANGE") || verb.Is("ALTER") && h.kind == "TABLE" {
+	if p.policing.Defines != nil && (verb.IsAny("RENAME", "EXCHANGE") || verb.Is("ALTER") && h.kind == "TABLE") {
 		p.followRenames(h)
 	}
 }
@@ -127,7 +132,7 @@ func (p *policer) checkDefinition(h definitionHead, s span, copies bool) {
 	for _, use := range p.usesIn(q, true) {
 		isTarget := use.at >= h.target.from && use.at < h.target.to
 		if use.use == byCalling && (isTarget || !program && !q.isCall(use.at)) || program && isTarget ||
-			use.use == byWriting && !program && !verb.IsAny("RENAME", "EXCHANGE") || h.kind == "TABLE" && p.isBeside(h, use) {
+			use.use == byWriting && !program && !verb.IsAny("RENAME", "EXCHANGE") || (h.kind == "TABLE" || h.kind == "INDEX") && p.isBeside(h, use) {
 			continue
 		}
 		hidden := p.reach(use.policyObject, true)
@@ -150,7 +155,9 @@ func (p *policer) checkDefinition(h definitionHead, s span, copies bool) {
 		p.refuse(reaches, "a materialized view or an event would copy its rows outside the policy")
 	case h.kind == "VIEW" && !temporary && !verb.IsAny("RENAME", "EXCHANGE"):
 		p.defineView(h, s)
-	case !admin || temporary || q.has("CLONE"):
+	case h.kind == "TABLE" && verb.IsAny("CREATE", "REPLACE") && admin && (q.has("CLONE") || q.mayHoldQuery(h)):
+		p.refuse(reaches, "Sluice cannot filter this form of CREATE TABLE; use CREATE TABLE ... AS SELECT")
+	case !admin || temporary:
 		p.refuse(reaches, "only an admin can name it in %s %s", strings.ToUpper(verb.Text), h.kind)
 	}
 }
@@ -169,8 +176,12 @@ func (p *policer) isBeside(h definitionHead, use nameUse) bool {
 	case q.clickHouse() && (q.hasTableAfterIn() || q.parent(i) >= 0 && q.parent(i) != h.target.to && q.isCall(q.parent(i)-1)), q.has("UNION"), i < use.at:
 		return false
 	default:
-		return q.parent(i) >= 0 && !before.Is("REFERENCES") && !q.has("SELECT", "PARTITION", "PART") || before.IsAny("ADD", "COLUMN", "MODIFY", "CHANGE", "AFTER", "BY")
+		return q.parent(i) >= 0 && !before.Is("REFERENCES") && !q.mayHoldQuery(h) || before.IsAny("ADD", "COLUMN", "MODIFY", "CHANGE", "AFTER", "BY")
 	}
+}
+
+func (q *queryText) mayHoldQuery(h definitionHead) bool {
+	return slices.ContainsFunc(q.list[min(h.target.to, len(q.list)):], func(t token) bool { return t.IsAny("SELECT", "TABLE", "FROM") })
 }
 
 // checkEngine refuses a table that could read a protected one without naming it.

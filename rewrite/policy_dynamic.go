@@ -1,7 +1,10 @@
 package rewrite
 
 import (
+	"encoding/json"
 	"strings"
+
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
 	"sluice/sqltext"
 )
@@ -36,9 +39,9 @@ func (v PolicyView) stamp() uint64 { return v.Session.Stamp(v.Rules) }
 func (v PolicyView) filtered() bool { return v.Rules != nil && v.Rules.filtered }
 
 // planDynamic plans the text that PREPARE or EXECUTE IMMEDIATE will run, and returns the text to run in its place.
-// Nothing is known of what its question marks will be bound to.
-func planDynamic(r *Request, text string, p *Plan) (string, error) {
-	switch inner := planWithin(r, text); {
+func planDynamic(r Request, text string, wary bool, p *Plan) (string, error) {
+	r.Prepared, r.Wary = true, wary
+	switch inner := planWithin(&r, text); {
 	case inner.Kind == Ask:
 		return "", inner.Need
 	case inner.Kind == Refuse:
@@ -49,6 +52,7 @@ func planDynamic(r *Request, text string, p *Plan) (string, error) {
 		return "", Refusef(Unsupported, "this changes what leads to a protected table, so it cannot be dynamic SQL; run it directly")
 	default:
 		p.Policing = inner.Policing
+		p.Policing.Shape = 0 // it is that of the inner text
 		return inner.Statement, nil
 	}
 }
@@ -82,7 +86,7 @@ func checkDynamic(r *Request, t *tokens, verb, source int, p *Plan) (err error) 
 	default:
 		return Refusef(Unsupported, "Sluice cannot see the text that this would run; SET @text first, then PREPARE from @text by itself")
 	}
-	sent, err := planDynamic(r, text, p)
+	sent, err := planDynamic(*r, text, verb > 0 || !t.at(0).Is("PREPARE"), p)
 	// A variable's bytes need not be those that Sluice was shown, so a filtered user's text is written out.
 	if err == nil && (sent != text || r.Policies.filtered() && at.size() > 1) {
 		var quoted string
@@ -94,7 +98,7 @@ func checkDynamic(r *Request, t *tokens, verb, source int, p *Plan) (err error) 
 	}
 	database, err := r.fact(CurrentDatabase, "")
 	notes := sessionNotes{name: strings.ToLower(strings.Clone(t.value(1))), prepares: &dynamicStatement{strings.Clone(text), database, strings.Clone(sent), r.Policies.stamp()}}
-	p.Policing.notes, p.Policing.Defines = &notes, nil
+	p.Policing.notes, p.Policing.Defines, p.Policing.Marks = &notes, nil, nil
 	return err
 }
 
@@ -129,12 +133,19 @@ func checkExecute(r *Request, t *tokens, verb int, p *Plan) error {
 	then, session := *r, *r.Policies.Session
 	session.Database, session.KnowsDatabase, session.shape = d.database, true, statementShape{}
 	then.Policies.Session = &session
-	sent, err := planDynamic(&then, d.text, p)
+	sent, err := planDynamic(then, d.text, false, p)
+	if marks := p.Policing.Marks; err == nil && marks != nil {
+		var fit bool
+		if fit, err = argumentsFit(r, t, marks); err == nil && !fit {
+			sent, err = planDynamic(then, d.text, true, p)
+		}
+		p.Policing.Marks = nil
+	}
 	if err != nil || sent == d.sent && (d.stamp == r.Policies.stamp() || !r.Policies.filtered() || database != d.database) {
 		return err
 	}
 	if database != d.database {
-		return Refusef(Unsupported, "the access policies have changed since %s was prepared in the database %s; PREPARE it again", name, d.database)
+		return Refusef(Unsupported, "access policies need %s prepared anew, in the database %s; USE that, or PREPARE it again", name, d.database)
 	}
 	quoted, err := quoteDynamic(r, sent)
 	if err == nil {
@@ -146,4 +157,27 @@ func checkExecute(r *Request, t *tokens, verb int, p *Plan) error {
 	}
 	p.Policing.notes = &notes
 	return err
+}
+
+// argumentsFit reports whether the variables after EXECUTE's USING hold what a plan has assumed.
+func argumentsFit(r *Request, t *tokens, marks []Mark) (bool, error) {
+	var variables []string
+	for _, arg := range t.split(span{3, t.find(0, ";")}) {
+		if arg.size() != 2 || !t.at(arg.from).Is("@") {
+			return false, nil
+		}
+		variables = append(variables, "@"+r.Mode.Dialect.QuoteName(t.value(arg.from+1)))
+	}
+	list, err := r.fact(PolicyFact, policyNeed(AskValue, "JSON_ARRAY("+strings.Join(variables, ", ")+")").Of)
+	var values []json.RawMessage
+	fit := json.Unmarshal([]byte(list), &values) == nil && len(values) == len(marks)
+	for i := 0; fit && i < len(values); i++ {
+		var text string
+		if json.Unmarshal(values[i], &text) != nil {
+			fit = marks[i].Takes(gomysql.MYSQL_TYPE_DOUBLE, nil)
+		} else if string(values[i]) != "null" {
+			fit = marks[i].Takes(gomysql.MYSQL_TYPE_STRING, []byte(text))
+		}
+	}
+	return fit, err
 }

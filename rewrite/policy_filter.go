@@ -14,7 +14,8 @@ import (
 func (p *policer) filter(q *queryText) {
 	d := q.mode.Dialect
 	for i, c := range q.ctes {
-		if name := d.QuoteName(p.unusedName(fmt.Sprint("_", c.name, i))); p.shadows(c) {
+		if p.shadows(c) {
+			name := d.QuoteName(p.unusedName(fmt.Sprint("_with", len(p.within), "_", i)))
 			q.put(c.at, name)
 			for _, s := range q.sources {
 				if s.cte == c {
@@ -99,7 +100,7 @@ func (p *policer) placeInline(b *queryBlock) {
 	q := b.text
 	var conditions []string
 	for _, s := range b.sources {
-		s.inline = s.rule != nil && s.rule != noRows && s.place == inFrom && !p.barrier && !q.clickHouse() && !q.trusted && !s.nullable && !s.rule.looksUp && !p.needsBarrier(s)
+		s.inline = s.rule != nil && s.rule != noRows && s.place == inFrom && !p.barrier && !q.clickHouse() && !q.trusted && !s.nullable && !s.rule.looksUp && s.rule.masks == nil
 		if !s.inline {
 			continue
 		}

@@ -176,7 +176,7 @@ func (q *queryText) isColumn(s span, p policies.Policy) bool {
 	switch s = q.bare(s); {
 	case q.at(s.from).IsAny("IF", "multiIf") && q.isCall(s.from) && q.closer(s.from+1) == s.to-1:
 		branches = q.arguments(s.from)
-	case q.match(s.from, "CASE", "WHEN") && q.at(s.to-1).Is("END") && len(q.cut(span{s.from + 1, s.to}, "END")) == 2:
+	case q.match(s.from, "CASE", "WHEN") && q.cut(span{s.from + 1, s.to}, "END")[0].to == s.to-1:
 		branches = q.cut(span{s.from + 2, s.to - 1}, "WHEN", "THEN", "ELSE")
 	default:
 		parts, next := q.chain(s.from)

@@ -153,7 +153,7 @@ func (p *policer) checkSystemNames(q *queryText, unread bool) {
 	}
 	for i := range q.list {
 		name, next := q.namePart(i)
-		if database := q.qualifier(i); next > i && !q.placed[i] && !slices.ContainsFunc(q.sources, func(s *fromItem) bool { return s.alias == database }) {
+		if database := q.qualifier(i); database != "" && next > i && !q.placed[i] && !slices.ContainsFunc(q.sources, func(s *fromItem) bool { return s.alias == database }) {
 			p.checkSystemTable(policies.Name{Database: database, Table: name})
 		}
 	}
@@ -223,6 +223,9 @@ func (p *policer) usesIn(q *queryText, unread bool) []nameUse {
 				continue
 			}
 			database := p.Schema.Fold(policies.Name{Database: q.qualifier(i)}).Database
+			if q.at(i-2).Kind == sqltext.Word && !q.clickHouse() && (!q.touches(i-2) || !q.touches(i-1)) && database != o.Database {
+				database = "" // MariaDB takes FROM .t
+			}
 			if o.Database == "" || database == o.Database || database == "" && (unread && names[o.Database] || p.fullName(q, policies.Name{}).Database == o.Database) {
 				uses = append(uses, nameUse{o, i})
 			}

@@ -37,10 +37,11 @@ type tableRule struct {
 
 func (t *tableRule) all() []policies.Policy { return slices.Concat(t.rows, t.masks) }
 
-var rulesMade atomic.Uint64
+// stamps numbers rules and kept plans.
+var stamps atomic.Uint64
 
 func newPolicyRules(m *PolicyMap, user *config.User) *PolicyRules {
-	u := &PolicyRules{PolicyMap: m, user: user, stamp: rulesMade.Add(1), tables: map[policies.Name]*tableRule{}}
+	u := &PolicyRules{PolicyMap: m, user: user, stamp: stamps.Add(1), tables: map[policies.Name]*tableRule{}}
 	for name, list := range m.protected {
 		rule := &tableRule{trusted: true}
 		for _, p := range list {

@@ -17,6 +17,8 @@ func (p *policer) statement() {
 	case all.size() == 0:
 	case q.isParallel():
 		p.opaque("PARALLEL WITH")
+	case q.mayBeExpression():
+		p.opaque("its first word for an alias too")
 	case q.startsQuery(0), verb.Is("("), !q.clickHouse() && verb.IsAny("UPDATE", "DELETE", "VALUES"):
 		p.query(func() { q.readQuery(all, queryBlock{}) })
 	case verb.Is("INSERT"), verb.Is("REPLACE") && !q.clickHouse(), q.match(0, "LOAD", "DATA"), q.match(0, "LOAD", "XML"):
@@ -49,6 +51,19 @@ func (p *policer) statement() {
 	default:
 		p.opaque(strings.ToUpper(verb.Text))
 	}
+}
+
+// mayBeExpression reports whether ClickHouse, with implicit_select, could take the statement's verb for an alias or a function.
+func (q *queryText) mayBeExpression() bool {
+	if !q.clickHouse() || q.at(0).Is("(") || q.startsQuery(0) {
+		return false
+	}
+	for i := 1; i < len(q.list); i++ {
+		if name, next := q.namePart(i); name == q.value(0) && q.mayDefineAlias(i) && !q.at(next).IsAny("COLUMN", "OPTION", "INDEX", "PARTITION") {
+			return true
+		}
+	}
+	return q.isCall(0) && !q.at(0).IsAny("DESCRIBE", "DESC")
 }
 
 // describesTable reports whether the statement is DESCRIBE t.
@@ -167,7 +182,7 @@ func (p *policer) checkFunctions(q *queryText) {
 		case function == "format" && !q.at(i-1).IsAny("FROM", "JOIN", "TABLE", "IN", "DESC", "DESCRIBE") && !q.isSource(i) && !strings.EqualFold(q.value(i+2), "Values"):
 			continue // the function that fills a pattern
 		case readsFiles(function):
-			if !q.at(i-1).Is("FUNCTION") && !q.namesSafeFormat(i) {
+			if !q.at(i-1).Is("FUNCTION") && !q.at(0).IsAny("BACKUP", "RESTORE") && !p.namesSafeFormat(q, i) {
 				p.deny("%s() could read data in the format Values, which can hold subqueries; give it constant arguments, and name another format", q.value(i))
 			}
 		case !p.namesKnownTables(q, i):
@@ -235,6 +250,7 @@ func (p *policer) query(read func()) {
 		return
 	}
 	p.needPlainMode()
+	p.lambda, p.fullText = p.top.clickHouse() && p.top.hasLambda(), slices.ContainsFunc(p.texts, func(q *queryText) bool { return q.has("AGAINST") })
 	p.weigh()
 	p.filter(p.top)
 }

@@ -67,7 +67,7 @@ func (p *policer) wrapper(s *fromItem) string {
 		from += " " + p.spell(q, words, nil) + " " + p.spell(q, lock, nil)
 	}
 	sql := "(SELECT " + p.selectList(s, inner) + " FROM " + from + ")"
-	if q.clickHouse() && (p.top.hasLambda() || len(p.top.withAliases) > 0) && !q.trusted {
+	if q.clickHouse() && (p.lambda || len(p.top.withAliases) > 0) && !q.trusted {
 		return "view" + sql // which no alias reaches into: one for a lambda could stand in for equals()
 	}
 	return sql
@@ -75,7 +75,7 @@ func (p *policer) wrapper(s *fromItem) string {
 
 func (p *policer) refuseFullText(s *fromItem) {
 	q := s.block.text
-	for i := range q.list {
+	for i := 0; p.fullText && i < len(q.list); i++ {
 		if q.match(i, "MATCH", "(") && q.at(q.after(i+1)).Is("AGAINST") && p.columnAt(s.block, i+2).source == s {
 			p.refuse(&reachCause{table: s.table}, "MATCH ... AGAINST ranks by all of its rows; use LIKE")
 		}
@@ -154,7 +154,7 @@ func (p *policer) neededColumns(s *fromItem) []policies.Column {
 			q.names[q.nameKey(name)] = true
 		}
 	}
-	all := s.place != inFrom || b.natural || s.columns != nil || q.clickHouse() && q.has("COLUMNS") || q.hasStar(b)
+	all := s.place != inFrom || b.natural || s.columns != nil || q.names["COLUMNS"] || q.names["columns"] && q.clickHouse() || q.hasStar(b)
 	return slices.DeleteFunc(slices.Clone(p.columnsOf(s.table)), func(c policies.Column) bool {
 		first, _, _ := strings.Cut(c.Name, ".")
 		named := q.names[q.nameKey(c.Name)] || q.names[first]

@@ -16,8 +16,8 @@ type queryText struct {
 	// database is that of its unqualified names, or empty for the session's.
 	database string
 	// parameter gives the value of an identifier parameter.
-	parameter       func(i int) (string, bool)
-	depth, maxDepth int
+	parameter func(i int) (string, bool)
+	maxDepth  int
 
 	blocks  []*queryBlock
 	sources []*fromItem
@@ -113,6 +113,17 @@ func (q *queryText) attempt(read func()) (construct string) {
 	if last := q.at(len(q.list) - 1); q.stray || q.open >= 0 || last.Kind == sqltext.Unclosed || last.Kind == sqltext.Unsure {
 		return "a bracket or quote that is not closed"
 	}
+	depth := 0
+	for _, token := range q.list {
+		if token.IsAny(")", "]", "}") {
+			depth--
+		} else if token.partner > 0 {
+			depth++
+		}
+		if depth > q.maxDepth {
+			return "brackets deeper than limits.nesting"
+		}
+	}
 	read()
 	return ""
 }
@@ -129,13 +140,6 @@ func (q *queryText) giveUp(i int) {
 		words[0] = "a string" // which could be a key
 	}
 	panic(unreadable{strings.Join(words, " ")})
-}
-
-func (q *queryText) descend() (ascend func()) {
-	if q.depth++; q.depth > q.maxDepth {
-		panic(unreadable{"nesting deeper than limits.nesting"})
-	}
-	return func() { q.depth-- }
 }
 
 func (q *queryText) clickHouse() bool { return q.mode.Dialect == sqltext.ClickHouse }

@@ -88,7 +88,6 @@ func (q *queryText) joinAt(i int) int {
 
 // readFrom reads a list of tables and joins.
 func (q *queryText) readFrom(b *queryBlock, s span) {
-	defer q.descend()()
 	first := len(b.sources)
 	for i := q.readFactor(b, s); i < s.to; {
 		end := q.joinAt(i)

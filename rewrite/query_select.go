@@ -9,12 +9,13 @@ import (
 
 // startsQuery reports whether a query, and not an expression, starts at i.
 func (q *queryText) startsQuery(i int) bool {
-	switch {
-	case q.at(i).Is("("):
-		next := q.after(i)
-		return (q.at(next).Kind == sqltext.End || q.at(next).IsAny(")", ";", "UNION", "EXCEPT", "INTERSECT", "ORDER", "LIMIT", "SETTINGS", "FORMAT", "INTO", "FOR") ||
-			q.match(next, "ON", "DUPLICATE")) && q.startsQuery(i+1)
-	case q.clickHouse():
+	for ; q.at(i).Is("("); i++ {
+		if next := q.after(i); q.at(next).Kind != sqltext.End && !q.match(next, "ON", "DUPLICATE") &&
+			!q.at(next).IsAny(")", ";", "UNION", "EXCEPT", "INTERSECT", "ORDER", "LIMIT", "SETTINGS", "FORMAT", "INTO", "FOR") {
+			return false
+		}
+	}
+	if q.clickHouse() {
 		return q.word(i, "SELECT", "WITH", "FROM")
 	}
 	return q.word(i, "SELECT", "WITH", "TABLE") || q.match(i, "VALUES", "ROW")
@@ -29,7 +30,6 @@ func (q *queryText) newBlock(around queryBlock) *queryBlock {
 
 // readQuery reads a query in the setting that around describes.
 func (q *queryText) readQuery(s span, around queryBlock) *queryExpr {
-	defer q.descend()()
 	e := &queryExpr{whole: true}
 	for from := s.from; ; e.whole = false {
 		if q.word(from, "WITH") {
@@ -79,7 +79,7 @@ func (q *queryText) readTerm(s span, around queryBlock, e *queryExpr) {
 	case q.word(s.from, "TABLE"):
 		source := &fromItem{block: b, keyword: s.from, place: inTableStatement}
 		source.name, s.from = q.tableName(s.from + 1)
-		source.at = span{source.keyword + 1, s.from}
+		source.at, source.cte = span{source.keyword + 1, s.from}, q.findCommonTable(b, source.name)
 		b.sources, q.sources = append(b.sources, source), append(q.sources, source)
 		q.readClauses(b, "", s)
 	case q.word(s.from, "VALUES"):
@@ -274,7 +274,6 @@ func (q *queryText) readOptions(b *queryBlock, s span) int {
 
 // readExpression finds the subqueries and the names in one or more expressions.
 func (q *queryText) readExpression(s span, b *queryBlock) {
-	defer q.descend()()
 	for i := s.from; i < s.to; {
 		token := q.at(i)
 		parts, next := q.chain(i)
@@ -334,7 +333,7 @@ func (q *queryText) awaitsOperand(i int) bool {
 	case q.at(i-2).Is("NOT") && q.word(i-1, "IN", "LIKE", "BETWEEN", "REGEXP", "RLIKE"):
 		return !q.awaitsOperand(i - 2)
 	}
-	return q.word(i-1, "WHERE", "PREWHERE", "HAVING", "ON", "USING", "SET", "AND", "OR", "XOR", "IN", "IS", "LIKE", "ILIKE", "REGEXP", "RLIKE", "ESCAPE",
+	return q.word(i-1, "WHERE", "PREWHERE", "HAVING", "ON", "USING", "SET", "UPDATE", "AND", "OR", "XOR", "IN", "IS", "LIKE", "ILIKE", "REGEXP", "RLIKE", "ESCAPE",
 		"BETWEEN", "DIV", "MOD", "WHEN", "THEN", "ELSE", "OVER", "FROM") && !q.awaitsOperand(i-1)
 }
 

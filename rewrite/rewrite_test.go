@@ -2,8 +2,6 @@ package rewrite
 
 import (
 	"flag"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -94,33 +92,7 @@ func outcome(options, text string) string {
 	}
 }
 
-// In the files, a line that starts with = sets options. Any other is a
-// statement, and the indented lines after it are its plan.
-func cases(t testing.TB, visit func(options, text string) string) {
-	files, err := filepath.Glob("testdata/*.txt")
-	require.NoError(t, err)
-	for _, file := range files {
-		want, err := os.ReadFile(file)
-		require.NoError(t, err)
-		var got strings.Builder
-		options := ""
-		for line := range strings.Lines(string(want)) {
-			if line[0] == '\t' {
-				continue
-			}
-			if got.WriteString(line); line[0] == '=' {
-				options = strings.TrimSpace(line[1:])
-			} else if line != "\n" {
-				got.WriteString("\t" + strings.ReplaceAll(visit(options, strings.TrimSpace(line)), "\n", "\n\t") + "\n")
-			}
-		}
-		if *update {
-			require.NoError(t, os.WriteFile(file, []byte(got.String()), 0o644))
-		} else {
-			require.Equal(t, string(want), got.String(), file)
-		}
-	}
-}
+func cases(t testing.TB, visit func(options, text string) string) { casesIn(t, "testdata", visit) }
 
 func TestPlans(t *testing.T) { cases(t, outcome) }
 

@@ -15,21 +15,27 @@ import (
 // ClickHouse reads ClickHouse.
 type ClickHouse struct{}
 
-// One query lists it all, since each costs more than its rows do. A table that stores
-// its own rows can read another only through a column's expression.
+// A table that stores its own rows can read another only through a column's expression.
 const clickHouseDefinitions = `SELECT database, name, engine,
 		if(engine LIKE '%MergeTree' AND NOT match(create_table_query, '(?i)dict[GHI]|joinGet| IN |in\\('), '', create_table_query),
 		if(engine = 'MaterializedView', toString(uuid), '')
 	FROM system.tables WHERE database NOT IN ('system', 'information_schema', 'INFORMATION_SCHEMA', '')
-	UNION ALL SELECT '', name, 'Function', create_query, '' FROM system.functions WHERE origin = 'SQLUserDefined'
-	UNION ALL SELECT '', name, 'TableFunction', '', '' FROM system.table_functions
 	UNION ALL SELECT '', currentDatabase(), 'Database', '', ''`
 
-func (ClickHouse) definitions(ctx context.Context, queries []Query) (policies.Definitions, error) {
+// Every account sees the same functions.
+const clickHouseFunctions = `
+	UNION ALL SELECT '', name, 'Function', create_query, '' FROM system.functions WHERE origin = 'SQLUserDefined'
+	UNION ALL SELECT '', name, 'TableFunction', '', '' FROM system.table_functions`
+
+func (ClickHouse) definitions(ctx context.Context, conns []Conn) (policies.Definitions, error) {
 	d := policies.Definitions{Relations: map[policies.Name]policies.Relation{}, TableFunctions: map[string]bool{}}
 	functions := map[policies.Program]bool{}
-	for _, query := range queries {
-		rows, err := query(ctx, clickHouseDefinitions)
+	for i, conn := range conns {
+		sql := clickHouseDefinitions
+		if !slices.ContainsFunc(conns[:i], func(earlier Conn) bool { return earlier.Address == conn.Address }) {
+			sql += clickHouseFunctions
+		}
+		rows, err := conn.Query(ctx, sql)
 		if err != nil {
 			return d, err
 		}

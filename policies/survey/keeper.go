@@ -22,15 +22,19 @@ const (
 	timeout    = 30 * time.Second
 )
 
-// A Query runs a statement of Sluice's own, and returns its rows as text.
-type Query func(ctx context.Context, sql string) ([][]string, error)
+// A Conn is one account's connection to one server.
+type Conn struct {
+	Address string
+	// Query runs a statement of Sluice's own, and returns its rows as text.
+	Query func(ctx context.Context, sql string) ([][]string, error)
+}
 
 // A Dialer opens a connection for each server and account whose sight is to be pooled.
-type Dialer func(ctx context.Context) (queries []Query, closeAll func(), err error)
+type Dialer func(ctx context.Context) (conns []Conn, closeAll func(), err error)
 
 // A Reader knows where one kind of server lists things.
 type Reader interface {
-	definitions(ctx context.Context, queries []Query) (policies.Definitions, error)
+	definitions(ctx context.Context, conns []Conn) (policies.Definitions, error)
 	// columnsSQL selects the index into names, and then what parseColumn takes.
 	columnsSQL(names []policies.Name) string
 	parseColumn(row []string) policies.Column
@@ -108,8 +112,8 @@ func (k *Keeper) Read(ctx context.Context, dial Dialer) (*policies.Schema, error
 		return last.schema, nil
 	}
 	next := &reading{schema: &policies.Schema{}, started: time.Now(), changes: k.changes.count.Load()}
-	err := connected(ctx, dial, func(ctx context.Context, queries []Query) (err error) {
-		if next.schema.Definitions, err = k.reader.definitions(ctx, queries); err != nil || last == nil {
+	err := connected(ctx, dial, func(ctx context.Context, conns []Conn) (err error) {
+		if next.schema.Definitions, err = k.reader.definitions(ctx, conns); err != nil || last == nil {
 			return err
 		}
 		known := last.schema.AllColumns()
@@ -117,7 +121,7 @@ func (k *Keeper) Read(ctx context.Context, dial Dialer) (*policies.Schema, error
 			_, exists := next.schema.Relations[name]
 			return !exists
 		})
-		columns, err := k.columns(ctx, queries, next.schema, slices.Collect(maps.Keys(known)))
+		columns, err := k.columns(ctx, conns, next.schema, slices.Collect(maps.Keys(known)))
 		if next.schema.SetColumns(columns); reflect.DeepEqual(known, columns) && reflect.DeepEqual(last.schema.Definitions, next.schema.Definitions) {
 			next.schema = last.schema
 		}
@@ -132,20 +136,20 @@ func (k *Keeper) Read(ctx context.Context, dial Dialer) (*policies.Schema, error
 
 // ReadColumns adds those of a relation to a schema.
 func (k *Keeper) ReadColumns(ctx context.Context, dial Dialer, schema *policies.Schema, name policies.Name) error {
-	return connected(ctx, dial, func(ctx context.Context, queries []Query) error {
-		columns, err := k.columns(ctx, queries, schema, []policies.Name{name})
+	return connected(ctx, dial, func(ctx context.Context, conns []Conn) error {
+		columns, err := k.columns(ctx, conns, schema, []policies.Name{name})
 		schema.SetColumns(columns)
 		return err
 	})
 }
 
-func connected(ctx context.Context, dial Dialer, do func(context.Context, []Query) error) error {
+func connected(ctx context.Context, dial Dialer, do func(context.Context, []Conn) error) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	queries, closeAll, err := dial(ctx)
+	conns, closeAll, err := dial(ctx)
 	if err == nil {
 		defer closeAll()
-		err = do(ctx, queries)
+		err = do(ctx, conns)
 	}
 	if err != nil { // not wrapped, or it would pass for the error of the client's statement
 		return fmt.Errorf("cannot tell what reaches a protected table: %s", err.Error())
@@ -154,16 +158,16 @@ func connected(ctx context.Context, dial Dialer, do func(context.Context, []Quer
 }
 
 // columns takes each relation's from the first connection that sees any.
-func (k *Keeper) columns(ctx context.Context, queries []Query, schema *policies.Schema, names []policies.Name) (map[policies.Name][]policies.Column, error) {
+func (k *Keeper) columns(ctx context.Context, conns []Conn, schema *policies.Schema, names []policies.Name) (map[policies.Name][]policies.Column, error) {
 	const perQuery = 50
 	found := map[policies.Name][]policies.Column{}
-	for _, query := range queries {
+	for _, conn := range conns {
 		for chunk := range slices.Chunk(names, perQuery) {
 			spelt := make([]policies.Name, len(chunk))
 			for i, name := range chunk {
 				spelt[i] = schema.Relations[name].Name
 			}
-			rows, err := query(ctx, k.reader.columnsSQL(spelt))
+			rows, err := conn.Query(ctx, k.reader.columnsSQL(spelt))
 			if err != nil {
 				return nil, err
 			}

@@ -28,15 +28,15 @@ const (
 	mysqlEvents   = `SELECT EVENT_SCHEMA, EVENT_NAME, 'EVENT', '', EVENT_DEFINITION FROM information_schema.EVENTS`
 )
 
-func (m MySQL) definitions(ctx context.Context, queries []Query) (policies.Definitions, error) {
+func (m MySQL) definitions(ctx context.Context, conns []Conn) (policies.Definitions, error) {
 	d := policies.Definitions{Relations: map[policies.Name]policies.Relation{}}
 	views, programs := map[policies.Name]string{}, map[[4]string]string{}
 	var sights []triggerSight
-	for _, query := range queries {
+	for _, conn := range conns {
 		var answers [7][][]string
 		for i, sql := range []string{"SELECT @@lower_case_table_names", "SHOW GRANTS", mysqlTables, mysqlViews, mysqlPrograms, mysqlTriggers, mysqlEvents} {
 			var err error
-			if answers[i], err = query(ctx, sql); err != nil {
+			if answers[i], err = conn.Query(ctx, sql); err != nil {
 				return d, err
 			}
 		}
