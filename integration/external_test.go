@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"net/url"
 	"strings"
 	"sync"
@@ -203,6 +204,24 @@ func TestExternalPreparedStatementsAndBatches(t *testing.T) {
 	s.do("SET sql_select_limit = 1, character_set_results = latin1, sql_mode = 'NO_BACKSLASH_ESCAPES,ANSI_QUOTES'")
 	s.do("INSERT INTO $t_e SELECT n, '中\\', 'c' FROM " + s.numbers(3))
 	require.Equal(t, "3|E4B8AD5C|latin1\n", s.do(`SELECT count(*), hex(max(note)), @@character_set_results FROM "$t_e" WHERE p = 'c'`))
+}
+
+func TestExternalTransfersIgnoreSettingsThatCutThemShort(t *testing.T) {
+	s := newScene(t, dataRoutes[2], serve(t))
+	loader := as("loader", s.gateway.Addresses["http"])
+	s.do("CREATE EXTERNAL TABLE $t_e (n int) LOCATION 's3://~/e/'")
+	s.do("CREATE TABLE $t_t (n int) $ENGINE")
+	s.put("gbk.txt", "1\n2\n3\n")
+	for _, statement := range []string{"INSERT INTO $t_e SELECT n FROM " + s.numbers(5), "INSERT INTO $t_t SELECT count() FROM $t_e",
+		"COPY $t_t FROM 's3://~/e/*'", "COPY $t_t FROM 's3://~/gbk.txt' DELIMITER '::'"} {
+		r := loader.post(t, "limit=2&database="+s.database, s.fill(statement))
+		require.Equal(t, http.StatusOK, r.status, r.body)
+	}
+	require.Equal(t, "9|21\n", s.do("SELECT count(), sum(n) FROM $t_t"))
+	for params, tail := range map[string]string{"max_execution_time=0.3&timeout_overflow_mode=break": "", "": ", max_execution_time = 0.3, timeout_overflow_mode = 'break'"} {
+		r := loader.post(t, params, s.fill("INSERT OVERWRITE $DB.$t_e SELECT sleepEachRow(0.1) FROM numbers(5) SETTINGS max_block_size = 1"+tail))
+		require.Equal(t, "5\n", s.do("SELECT count() FROM $t_e"), r.body)
+	}
 }
 
 func TestExternalTablesOverHTTPWithoutASession(t *testing.T) {

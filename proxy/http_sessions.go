@@ -35,7 +35,9 @@ func (h *httpSessions) touch(id string, timeout time.Duration) *httpSession {
 	s = &httpSession{expiry: time.AfterFunc(timeout, func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		delete(h.all, id)
+		if s := h.all[id]; s != nil && s.shut == nil { // else it is in use, and its time starts again after that
+			delete(h.all, id)
+		}
 	})}
 	h.all[id] = s
 	return s
@@ -47,20 +49,43 @@ func (h *httpSessions) keep(id string, keys sessionKeys, timeout time.Duration) 
 	h.touch(id, timeout).keys = keys
 }
 
-// shut makes a session's requests wait until reopen, and fail if that is given an error.
-func (h *httpSessions) shut(id string, timeout time.Duration) (reopen func(error)) {
+// await waits until a session is not shut. The caller holds h.mu.
+func (h *httpSessions) await(ctx context.Context, id string) error {
+	for s := h.all[id]; s != nil; s = h.all[id] {
+		shut := s.shut
+		if s.failure != nil {
+			return rewrite.Refusef(rewrite.Unavailable, "a temporary table of Sluice's could not be dropped from this session, so use another session_id: %s", s.failure)
+		} else if shut == nil {
+			break
+		}
+		h.mu.Unlock()
+		select {
+		case <-shut:
+		case <-ctx.Done():
+		}
+		if h.mu.Lock(); ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+// shut makes a session's other requests wait until reopen, and fail if that is given an error.
+func (h *httpSessions) shut(ctx context.Context, id string, timeout time.Duration) (reopen func(error), err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	s, shut := h.touch(id, timeout), make(chan struct{})
-	s.shut = shut
-	s.expiry.Stop()
+	if err := h.await(ctx, id); err != nil {
+		return nil, err
+	}
+	s := h.touch(id, timeout)
+	s.shut = make(chan struct{})
 	return func(failure error) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		h.touch(id, timeout)
+		close(s.shut)
 		s.shut, s.failure = nil, failure
-		close(shut)
-	}
+		s.expiry.Reset(timeout)
+	}, nil
 }
 
 // joinHTTPSession gives the session of a request what earlier requests with its session_id have left.
@@ -83,26 +108,12 @@ func (s *session) joinHTTPSession(ctx context.Context, params []rewrite.Pair) er
 	h, id := &s.gateway.transfers.http, s.Name+"/"+id
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	kept := h.all[id]
-	for kept != nil && kept.shut != nil {
-		shut := kept.shut
-		h.mu.Unlock()
-		select {
-		case <-shut:
-		case <-ctx.Done():
-		}
-		if h.mu.Lock(); ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
+	if err := h.await(ctx, id); err != nil || h.all[id] == nil {
+		return err
 	}
-	switch {
-	case kept == nil:
-		return nil
-	case kept.failure != nil:
-		return rewrite.Refusef(rewrite.Unavailable, "a temporary table of Sluice's could not be dropped from this session, so use another session_id: %s", kept.failure)
-	case closes:
-		defer func() { kept.keys = sessionKeys{} }()
+	kept := h.touch(id, sessionTimeout(timeout))
+	if s.transfers.keys = kept.keys; closes {
+		kept.keys = sessionKeys{}
 	}
-	s.transfers.keys = h.touch(id, sessionTimeout(timeout)).keys
 	return nil
 }

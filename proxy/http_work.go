@@ -53,6 +53,8 @@ type httpLink struct {
 	params url.Values
 	// borrowed means that the session is the client's.
 	borrowed bool
+	// drop, if set, removes the temporary tables that the statement leaves in it.
+	drop func(context.Context) error
 }
 
 // replyParams are those that shape a reply, or frame a body, and so are not for Sluice's own statements.
@@ -60,7 +62,7 @@ var replyParams = []string{"query", "compress", "decompress", "enable_http_compr
 	"send_progress_in_http_headers", "http_headers_progress_interval_ms", "close_session", "session_check", "client_protocol_version",
 	"output_format_native_encode_types_in_binary_format"}
 
-func (l *httpLink) engine(t *transfer) (external.Engine, error) {
+func (l *httpLink) engine(ctx context.Context, t *transfer) (external.Engine, error) {
 	r := l.request
 	l.params = url.Values{}
 	for _, p := range r.Params {
@@ -73,6 +75,8 @@ func (l *httpLink) engine(t *transfer) (external.Engine, error) {
 	}
 	if l.borrowed = l.params.Get("session_id") != ""; !l.borrowed {
 		l.params.Set("session_id", "sluice-"+rand.Text())
+	} else if err := l.borrow(ctx, t); err != nil {
+		return nil, err
 	}
 	id := cmp.Or(r.Params.Get("query_id"), r.Header.Get("X-ClickHouse-Query-Id"))
 	engine, err := t.clickHouseEngine(l, &id)
@@ -134,31 +138,38 @@ func (*httpLink) CountsWrites() bool { return true }
 
 func (*httpLink) report(uint64, uint64) {}
 
-// later has the statement run in the session that holds its temporary tables, and keeps other requests out of that until they are gone.
-func (l *httpLink) later(t *transfer, drop func(context.Context) error) {
-	id := l.params.Get("session_id")
-	l.request.Params.Set("session_id", id)
-	l.params.Set("query_id", "")
-	if !l.borrowed { // no one else knows it
-		l.request.Params.Set("close_session", "1")
-		return
+// borrow keeps other requests out of the client's session until the statement has ended, and its temporary tables are gone.
+func (l *httpLink) borrow(ctx context.Context, t *transfer) error {
+	reopen, err := t.gateway.transfers.http.shut(ctx, l.Name+"/"+l.params.Get("session_id"), sessionTimeout(l.params.Get("session_timeout")))
+	if err != nil {
+		return err
 	}
-	reopen := t.gateway.transfers.http.shut(l.Name+"/"+id, sessionTimeout(l.params.Get("session_timeout")))
-	tidy := func() {
-		go func() {
-			ctx, cancel := context.WithTimeout(context.Background(), workTimeout)
+	t.releases = append(t.releases, func() {
+		if l.drop == nil {
+			reopen(nil)
+			return
+		}
+		go func() { // the session is the reply's until its last byte
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), workTimeout)
 			defer cancel()
-			err := drop(ctx)
-			for _, locked := clickhouse.ExceptionOf(err, sessionLocked); locked; _, locked = clickhouse.ExceptionOf(err, sessionLocked) {
-				err = drop(ctx)
+			for {
+				err := l.drop(ctx)
+				if _, locked := clickhouse.ExceptionOf(err, sessionLocked); !locked {
+					reopen(err)
+					return
+				}
 			}
-			reopen(err)
 		}()
-	}
-	if t.transfers.held == t {
-		t.releases = append(t.releases, tidy)
-	} else {
-		tidy()
+	})
+	return nil
+}
+
+// later has the statement run in the session that holds its temporary tables.
+func (l *httpLink) later(_ *transfer, drop func(context.Context) error) {
+	l.request.Params.Set("session_id", l.params.Get("session_id"))
+	l.params.Set("query_id", "")
+	if l.drop = drop; !l.borrowed { // no one else knows it
+		l.request.Params.Set("close_session", "1")
 	}
 }
 

@@ -100,7 +100,7 @@ func (m *mysqlSession) tidy(ctx context.Context, reply mysql.Summary) {
 // A mysqlLink is a session's one connection.
 type mysqlLink struct{ *mysqlSession }
 
-func (l mysqlLink) engine(*transfer) (external.Engine, error) {
+func (l mysqlLink) engine(context.Context, *transfer) (external.Engine, error) {
 	kill := func(ctx context.Context) error { return l.KillMySQL(ctx, l.address, l.account, l.connectionID) }
 	return &onmysql.Engine{Conn: l.server.Conn, Kill: kill, RowSize: int(l.gateway.config.Limits.RowSize)}, nil
 }

@@ -47,7 +47,7 @@ func newNativeLink(server *backend.NativeConn, q *clickhouse.Query) link {
 	return &nativeLink{server: server, query: q}
 }
 
-func (l *nativeLink) engine(t *transfer) (external.Engine, error) {
+func (l *nativeLink) engine(_ context.Context, t *transfer) (external.Engine, error) {
 	t.oldClient = !l.server.HasWideTimes()
 	return t.clickHouseEngine(l, &l.query.ID)
 }

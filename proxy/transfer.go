@@ -199,6 +199,9 @@ func (t *transfer) stage(ctx context.Context, scan *external.Scan, read *rewrite
 	if err := t.startJob(ctx); err != nil {
 		return "", err
 	}
+	if read.Filtered { // the counts would tell which hidden partitions meet a condition
+		return t.engine.Stage(ctx, &external.Job{}, scan)
+	}
 	return t.engine.Stage(ctx, t.job, scan)
 }
 

@@ -28,7 +28,7 @@ type outcome struct {
 // A link is a route's way to its client's session on the backend, while Sluice works for one statement.
 type link interface {
 	// engine returns what moves the rows. It holds what it needs in t.
-	engine(t *transfer) (external.Engine, error)
+	engine(ctx context.Context, t *transfer) (external.Engine, error)
 	// report tells the client how far a job has come.
 	report(rows, bytes uint64)
 	// later has drop called once the statement's reply has ended, and before the session's next statement.
@@ -59,7 +59,7 @@ func (s *session) work(ctx context.Context, plan *rewrite.Plan, l link) (o outco
 // transfer carries out a plan that is about external data. A rehearsal stages tables without rows.
 func (s *session) transfer(ctx context.Context, plan *rewrite.Plan, l link, rehearsal bool) (o outcome, err error) {
 	t := &transfer{session: s, link: l, plan: plan, journal: s.gateway.journal(), rehearsal: rehearsal}
-	if t.engine, err = l.engine(t); err != nil {
+	if t.engine, err = l.engine(ctx, t); err != nil {
 		t.release()
 		return o, err
 	}
@@ -77,7 +77,7 @@ func (s *session) transfer(ctx context.Context, plan *rewrite.Plan, l link, rehe
 		}
 		return o, nil
 	}
-	t.release()
+	defer t.release()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), workTimeout)
 	defer cancel()
 	if t.engine.Close(ctx) != nil {

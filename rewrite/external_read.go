@@ -74,7 +74,9 @@ func withExternal(r *Request, p Plan) Plan {
 		return p
 	}
 	if err = s.findReads(&p); err == nil && len(p.External.Reads) > 0 {
-		p.External.Text = strings.TrimSpace(Mask(p.Statement, r.Mode.Dialect))
+		if p.External.Text = strings.TrimSpace(Mask(p.Statement, r.Mode.Dialect)); r.policed != "" { // that text has the policies in it
+			p.External.Text = "a statement under access policies that reads " + strings.Join(p.External.Tables, ", ")
+		}
 		if r.Mode.Dialect != sqltext.ClickHouse {
 			p, err = s.plainCopy(p)
 		}

@@ -2,6 +2,7 @@ package onclickhouse
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -22,11 +23,7 @@ func (e *Engine) Export(ctx context.Context, query string, out *external.Output)
 	derives := out.Table.Columns == nil
 	for i, d := range described {
 		if target.Result = append(target.Result, pushdown.ResultColumn{Name: d[0], Type: d[1]}); derives {
-			c := columnOf(fmt.Sprint("c", i+1), d[1])
-			if c.Type.Kind == rows.Text {
-				c.Type.Kind = rows.Binary // a String may hold any bytes
-			}
-			out.Table.Columns = append(out.Table.Columns, c)
+			out.Table.Columns = append(out.Table.Columns, columnOf(fmt.Sprint("c", i+1), d[1]))
 		}
 	}
 	if err := out.CheckWidth(len(described)); err != nil {
@@ -63,6 +60,9 @@ func (e *Engine) Export(ctx context.Context, query string, out *external.Output)
 	}
 	if err != nil {
 		return nil, err
+	}
+	if len(objects) == 0 && out.Job.Rows.Load() > 0 {
+		return nil, errors.New("ClickHouse reported success, and the store lists none of what it wrote; nothing was changed")
 	}
 	out.Job.Bytes.Store(0)
 	for _, o := range objects {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"sluice/external"
+	"sluice/external/pushdown"
 	"sluice/external/rows"
 	"sluice/protocol/clickhouse"
 )
@@ -37,7 +38,7 @@ func (e *Engine) Stage(ctx context.Context, job *external.Job, scan *external.Sc
 	} else if !ok {
 		return name, e.stream(ctx, job, scan, name)
 	}
-	_, err = e.Link.Run(ctx, "INSERT INTO "+name+" SELECT "+nameList(scan.Columns())+" FROM "+direct, nil, func(p clickhouse.Progress) {
+	_, err = e.Link.Run(ctx, "INSERT INTO "+name+" SETTINGS "+pushdown.Whole+" SELECT "+nameList(scan.Columns())+" FROM "+direct, nil, func(p clickhouse.Progress) {
 		job.Rows.Add(int64(p.ReadRows))
 		job.Bytes.Add(int64(p.ReadBytes))
 	})
@@ -67,7 +68,7 @@ func nameList(columns []rows.Column) string {
 // stream sends a scan's rows to a temporary table, a statement for each block.
 func (e *Engine) stream(ctx context.Context, job *external.Job, scan *external.Scan, into string) error {
 	names, structure, expressions := fromText(scan.Columns())
-	sql := fmt.Sprintf("INSERT INTO %s SETTINGS async_insert = 0 SELECT %s FROM input('%s') FORMAT Native", into, expressions, structure)
+	sql := fmt.Sprintf("INSERT INTO %s SETTINGS async_insert = 0, %s SELECT %s FROM input('%s') FORMAT Native", into, pushdown.Whole, expressions, structure)
 	block := &clickhouse.Strings{Names: names}
 	flush := func() error {
 		defer block.Reset()
@@ -95,7 +96,7 @@ func (e *Engine) Load(ctx context.Context, job *external.Job, scan *external.Sca
 	if err != nil {
 		return err
 	}
-	_, err = e.Query(ctx, "INSERT INTO "+target.In(dialect)+" ("+nameList(scan.Columns())+") SELECT * FROM "+staged)
+	_, err = e.Query(ctx, "INSERT INTO "+target.In(dialect)+" ("+nameList(scan.Columns())+") SETTINGS "+pushdown.Whole+" SELECT * FROM "+staged)
 	if err != nil {
 		return fmt.Errorf("every row was read, but inserting them failed, and some may remain in %s: %s", target, err.Error())
 	}

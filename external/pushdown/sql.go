@@ -124,6 +124,10 @@ func (s *scope) failIf(bad string, message ...string) string {
 
 var explanation = regexp.MustCompile(`(?s)^[^']*Cannot parse string '` + messageStart + `(.*?)` + regexp.QuoteMeta(messageEnd))
 
+// Whole are the settings under which an INSERT takes every row or fails. A session's own may let it stop early, and succeed.
+const Whole = "limit = 0, offset = 0, timeout_overflow_mode = 'throw', timeout_overflow_mode_leaf = 'throw', read_overflow_mode = 'throw', " +
+	"read_overflow_mode_leaf = 'throw', result_overflow_mode = 'throw', partial_result_on_first_cancel = 0, skip_unavailable_shards = 0, additional_result_filter = ''"
+
 // Explain returns Sluice's own message from the text of an exception, if one of its checks raised it.
 func Explain(exception string) (message string, ok bool) {
 	m := explanation.FindStringSubmatch(exception)

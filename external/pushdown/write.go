@@ -73,8 +73,8 @@ func Write(w Target, call Call) (sql string, err error) {
 		// Every partition has a writer open, and each would have threads of its own.
 		out.settings += ", output_format_parallel_formatting = 0, output_format_parquet_parallel_encoding = 0"
 	}
-	return fmt.Sprintf("INSERT INTO FUNCTION %s%s SETTINGS %s, s3_create_new_file_on_insert = 0 %sSELECT %s FROM (SELECT %s FROM (\n%s\n) AS %squery(%s))",
-		call(arguments), partition, out.settings, s.with(), list(out.values...), list(checked...), w.Query, prefix, list(inputs...)), nil
+	return fmt.Sprintf("INSERT INTO FUNCTION %s%s SETTINGS %s, %s, s3_create_new_file_on_insert = 0 %sSELECT %s FROM (SELECT %s FROM (\n%s\n) AS %squery(%s))",
+		call(arguments), partition, out.settings, Whole, s.with(), list(out.values...), list(checked...), w.Query, prefix, list(inputs...)), nil
 }
 
 // An output is the format's part of a write.
