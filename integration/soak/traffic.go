@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"maps"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -148,8 +146,7 @@ func (s *soak) tryEverything(limit time.Duration) error {
 func (s *soak) underTraffic(do func() error) error {
 	ctx, stop := context.WithCancel(context.Background())
 	clients, ctx := errgroup.WithContext(ctx)
-	var mu sync.Mutex
-	counts := map[string][2]int{}
+	outcomes := tally{succeeded: map[string]int{}, failed: map[string]int{}, reasons: map[string]int{}}
 	for _, r := range s.routes {
 		defer r.disconnect()
 		for _, slow := range []bool{false, true} {
@@ -161,11 +158,7 @@ func (s *soak) underTraffic(do func() error) error {
 					if errors.Is(err, errWrong) {
 						return fmt.Errorf("%s, by %s: %w", t.name, r.name, err)
 					}
-					mu.Lock()
-					count := counts[t.name]
-					count[map[bool]int{true: 0, false: 1}[err == nil]]++
-					counts[t.name] = count
-					mu.Unlock()
+					outcomes.add(t, err)
 					time.Sleep(rand.N(map[bool]time.Duration{false: 50 * time.Millisecond, true: time.Second}[slow]))
 				}
 				return nil
@@ -175,10 +168,6 @@ func (s *soak) underTraffic(do func() error) error {
 	err := do()
 	stop()
 	err = errors.Join(err, clients.Wait())
-	var report strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		fmt.Fprintf(&report, "\n  %-32s %6d succeeded, %5d failed", name, counts[name][0], counts[name][1])
-	}
-	log.Print("statements:", report.String())
+	log.Print(&outcomes)
 	return err
 }
