@@ -18,12 +18,23 @@ import (
 // maxRepeats is roughly the memory in which a connection remembers its statements.
 const maxRepeats = 256 << 10
 
-// repeats holds the audited statements that a connection has run, by shape. It belongs to the session's goroutine.
+// repeats holds the audited statements that a connection has run. It belongs to the session's goroutine.
 type repeats struct {
-	known map[string]*audit.Series
-	size  int
-	// shape is that of the last one.
+	// byID is by the number that the policies have given a shape, which spares reading the text again.
+	byID    map[uint64]*audit.Series
+	byShape map[string]*audit.Series
+	size    int
+	// shape is that of the last one read.
 	shape []byte
+}
+
+func (r *repeats) remember(id uint64, series *audit.Series) {
+	if r.size += 2*len(r.shape) + 512; r.byID == nil || r.size > maxRepeats {
+		r.byID, r.byShape, r.size = map[uint64]*audit.Series{}, map[string]*audit.Series{}, 0
+	}
+	if r.byShape[string(r.shape)] = series; id != 0 {
+		r.byID[id] = series
+	}
 }
 
 // folds reports whether runs of a statement may share a line.
@@ -36,33 +47,28 @@ func (s *session) seriesOf(text string, plan *rewrite.Plan) *audit.Series {
 	if plain && len(plan.Policing.Tables) == 0 {
 		return nil
 	}
-	r := &s.origin.repeats
-	r.shape = rewrite.AppendShape(r.shape[:0], strings.TrimSuffix(text, plan.Rest), s.mode)
-	if known := r.known[string(r.shape)]; plain && known != nil && known.User == s.user.Name && known.Login == s.login.Name &&
-		known.PolicyVersion == plan.Policing.Version && slices.Equal(known.Tables, sorted(plan.Policing.Tables)) {
-		return known
+	r, id := &s.origin.repeats, plan.Policing.Shape
+	continues := func(series *audit.Series) bool {
+		return plain && series != nil && series.User == s.user.Name && series.Login == s.login.Name &&
+			series.PolicyVersion == plan.Policing.Version && slices.Equal(series.Tables, plan.Policing.Tables)
 	}
-	series := &audit.Series{Entry: s.entry(audit.Read, r.shape)}
-	if s.describe(&series.Entry, plan); series.Event == "" {
-		return nil
+	if series := r.byID[id]; continues(series) {
+		return series
+	}
+	r.shape = rewrite.AppendShape(r.shape[:0], strings.TrimSuffix(text, plan.Rest), s.mode)
+	series := r.byShape[string(r.shape)]
+	if !continues(series) {
+		series = &audit.Series{Entry: s.entry(audit.Read, r.shape)}
+		if s.describe(&series.Entry, plan); series.Event == "" {
+			return nil
+		}
+	} else if id == 0 {
+		return series
 	}
 	if plain {
-		if r.size += 2*len(r.shape) + 512; r.known == nil || r.size > maxRepeats {
-			r.known, r.size = map[string]*audit.Series{}, 0
-		}
-		r.known[string(r.shape)] = series
+		r.remember(id, series)
 	}
 	return series
-}
-
-// sorted returns names in order and each once. If they are so already, it allocates nothing.
-func sorted(names []string) []string {
-	for i := 1; i < len(names); i++ {
-		if names[i-1] >= names[i] {
-			return kept(names)
-		}
-	}
-	return names
 }
 
 // kept returns a sorted copy of names, which may be parts of a borrowed text.

@@ -32,25 +32,29 @@ func observedSession(t testing.TB, log *slog.Logger) *session {
 }
 
 // traced does all that is done for the sake of reloads, the audit log and the metrics around one statement.
-func traced(s *session, tables []string) {
+func traced(s *session, policing rewrite.Policing) {
 	_, _ = s.refresh(context.Background())
-	t, _ := s.begin("SELECT c FROM sbtest1 WHERE id=50133", &rewrite.Plan{Policing: rewrite.Policing{Tables: tables}})
+	t, _ := s.begin("SELECT c FROM sbtest1 WHERE id=50133", &rewrite.Plan{Policing: policing})
 	t.end(1, nil)
+}
+
+var tracedPlans = map[string]rewrite.Policing{
+	"ordinary": {}, "protected": {Tables: []string{"shop.sbtest1"}, Shape: 1}, "protected, with no number": {Tables: []string{"shop.sbtest1"}},
 }
 
 func TestTracingAllocatesNothing(t *testing.T) {
 	s := observedSession(t, slog.New(slog.DiscardHandler))
-	for _, tables := range [][]string{nil, {"shop.sbtest1"}} {
-		require.Zero(t, testing.AllocsPerRun(1000, func() { traced(s, tables) }))
+	for name, policing := range tracedPlans {
+		require.Zero(t, testing.AllocsPerRun(1000, func() { traced(s, policing) }), name)
 	}
 }
 
 func BenchmarkTracing(b *testing.B) {
 	s := observedSession(b, slog.New(slog.DiscardHandler))
-	for name, tables := range map[string][]string{"ordinary": nil, "protected": {"shop.sbtest1"}} {
+	for name, policing := range tracedPlans {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				traced(s, tables)
+				traced(s, policing)
 			}
 		})
 	}
