@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
 	"time"
 )
 
@@ -118,10 +119,13 @@ func (s step) writes(condition string, args ...any) ([]Write, error) {
 		append([]any{s.now, s.now, s.Gateway, s.Process}, args...)...)
 }
 
-// BeginWrite takes the lease on a location, unless unfinished writes overlap it: then it returns those.
+// Holds reports whether a write keeps others from its location.
+func (w Write) Holds() bool { return w.State != Undone && w.State != Done }
+
+// BeginWrite returns the writes that overlap a location and are not Done, and takes the lease on it unless one of those Holds it.
 func (c *Catalog) BeginWrite(ctx context.Context, h Holder, w Write, lease time.Duration) (earlier []Write, err error) {
 	err = c.step(ctx, h, func(s step) error {
-		if earlier, err = s.writes(overlaps+` AND state NOT IN (?, ?)`, w.Location, w.Location, Undone, Done); err != nil || len(earlier) > 0 {
+		if earlier, err = s.writes(overlaps+` AND state <> ?`, w.Location, w.Location, Done); err != nil || slices.ContainsFunc(earlier, Write.Holds) {
 			return err
 		}
 		return s.exec(`INSERT INTO writes VALUES (?, ?, ?, ?, 0, 0, 0, ?, ?, ?, ?)`, w.ID, w.Location, Writing, w.Detail, s.now, h.Gateway, h.Process, s.now+lease.Milliseconds())

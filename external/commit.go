@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"sluice/catalog"
 	"sluice/external/store"
@@ -30,14 +31,16 @@ func (j *Journal) begin(ctx context.Context, id string, intent Intent, s *store.
 			return false, err
 		}
 		for _, other := range earlier {
-			// One that is only undone no longer stands in the way, whether or not its objects could be deleted.
-			if !other.Lapsed {
+			// Recovery sweeps an undone write, unless it has no keys for that.
+			if e, _ := decode(other); !other.Lapsed || other.State == catalog.Undone && (e == nil || e.Swept || e.Credential != "") {
 				continue
-			} else if err := j.settle(ctx, other.ID, false, s); err != nil && other.State != catalog.Writing && !errors.Is(err, catalog.ErrFenced) {
+			}
+			// One that is undone no longer stands in the way, whether or not its objects could be deleted.
+			if err := j.settle(ctx, other.ID, false, s); err != nil && other.Decided > 0 && !errors.Is(err, catalog.ErrFenced) {
 				return false, fmt.Errorf("an earlier write to %s was committed, and cannot be completed: %w", intent.Place, err)
 			}
 		}
-		return len(earlier) == 0, nil
+		return !slices.ContainsFunc(earlier, catalog.Write.Holds), nil
 	})
 	return w, err
 }

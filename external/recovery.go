@@ -3,7 +3,6 @@ package external
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -82,7 +81,8 @@ func (j *Journal) recover(ctx context.Context, w catalog.Write, open Opener) err
 	case e.Credential == "" && e.Swept:
 		return pause(ctx, stragglerTime-w.Age)
 	case e.Credential == "":
-		return fmt.Errorf("it used a session's own keys, so the next write to %s will settle it", e.Place)
+		j.Log.Warn("a write that used a session's own keys waits for the next write to its location", "job", w.ID, "location", e.Place.String())
+		return pause(ctx, time.Hour)
 	}
 	s, err := open(ctx, w.ID, e.Intent)
 	if err == nil {

@@ -236,6 +236,7 @@ func TestExternalTablesOverHTTPWithoutASession(t *testing.T) {
 	require.Equal(t, "mine", written.header.Get("X-ClickHouse-Query-Id"))
 	require.Contains(t, loader.post(t, params, "SHOW JOBS FORMAT JSONEachRow").body, `"state":"finished"`)
 	loader.refused(t, "ALTER SESSION SET UDPARAMETER FOR awslib aws_id='a'", "send a session_id")
+	require.Contains(t, loader.post(t, "readonly=2", s.fill("DROP TABLE $DB.$t_e")).body, "is read-only")
 	require.Equal(t, "2\n", s.do("SELECT count() FROM $t_e"))
 	require.Empty(t, s.do("SHOW TEMPORARY TABLES"))
 	require.Contains(t, loader.post(t, "query="+url.QueryEscape(s.fill("SHOW CREATE TABLE $DB.$t_e")), "").body, `"charset":"gbk"`)

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"math"
+	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -135,6 +136,13 @@ func (l *httpLink) runOnce(ctx context.Context, sql string, data *clickhouse.Str
 
 // CountsWrites implements onclickhouse.Link.
 func (*httpLink) CountsWrites() bool { return true }
+
+func (l *httpLink) readOnly(ctx context.Context, t *transfer) (bool, error) {
+	if l.request.Method != http.MethodPost {
+		return true, nil
+	}
+	return t.hasReadonly(ctx)
+}
 
 func (*httpLink) report(uint64, uint64) {}
 

@@ -13,8 +13,11 @@ import (
 	"sluice/rewrite"
 )
 
-// lastingStatus are the flags that describe a session, and not one reply.
-const lastingStatus = gomysql.SERVER_STATUS_IN_TRANS | gomysql.SERVER_STATUS_AUTOCOMMIT | gomysql.SERVER_STATUS_NO_BACKSLASH_ESCAPED | 0x2000 // READ ONLY
+const (
+	inReadOnlyTransaction = 0x2000
+	// lastingStatus are the flags that describe a session, and not one reply.
+	lastingStatus = gomysql.SERVER_STATUS_IN_TRANS | gomysql.SERVER_STATUS_AUTOCOMMIT | gomysql.SERVER_STATUS_NO_BACKSLASH_ESCAPED | inReadOnlyTransaction
+)
 
 // statement carries out any plan, and answers the client. send gives the backend a statement, and relays its reply.
 func (m *mysqlSession) statement(ctx context.Context, text string, plan *rewrite.Plan, send func(sql string, ending mysql.Ending) (mysql.Summary, error)) (failed bool, err error) {
@@ -103,6 +106,11 @@ type mysqlLink struct{ *mysqlSession }
 func (l mysqlLink) engine(context.Context, *transfer) (external.Engine, error) {
 	kill := func(ctx context.Context) error { return l.KillMySQL(ctx, l.address, l.account, l.connectionID) }
 	return &onmysql.Engine{Conn: l.server.Conn, Kill: kill, RowSize: int(l.gateway.config.Limits.RowSize)}, nil
+}
+
+func (l mysqlLink) readOnly(context.Context, *transfer) (bool, error) {
+	status, err := l.server.Status()
+	return status&inReadOnlyTransaction != 0, err
 }
 
 func (mysqlLink) report(uint64, uint64) {}

@@ -74,6 +74,15 @@ func (l *nativeLink) Run(ctx context.Context, sql string, data *clickhouse.Strin
 // CountsWrites implements onclickhouse.Link.
 func (l *nativeLink) CountsWrites() bool { return l.server.CountsWrites() }
 
+func (*nativeLink) readOnly(ctx context.Context, t *transfer) (bool, error) {
+	return t.hasReadonly(ctx)
+}
+
+func (t *transfer) hasReadonly(ctx context.Context) (bool, error) {
+	setting, err := t.engine.Query(ctx, "SELECT toString(getSetting('readonly'))")
+	return len(setting) == 1 && setting[0][0] != "0", err
+}
+
 // report sends what is new. A client adds the packets up, so a count that starts again is not sent twice.
 func (l *nativeLink) report(rows, bytes uint64) {
 	last := &l.reported

@@ -86,6 +86,15 @@ func (t *transfer) storeFor(use credentials.Use, place credentials.Place) (*stor
 	return t.storeOf(c, place, region, t.secretSource(use))
 }
 
+// claimStore is storeFor for a statement that holds others up at a table's place. A session's keys could be made up, so they are tried first.
+func (t *transfer) claimStore(ctx context.Context, use credentials.Use, of *table.Table) (*store.Store, error) {
+	s, err := t.storeFor(use, of.Place)
+	if err == nil && use.Form == credentials.OwnObjects {
+		err = s.Check(ctx, of.Root().Path)
+	}
+	return s, err
+}
+
 // lend returns the first arguments of an s3() call at a location.
 func (t *transfer) lend(ctx context.Context, use credentials.Use) (string, error) {
 	b := &binding{}

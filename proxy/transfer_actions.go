@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -13,7 +14,15 @@ import (
 	"sluice/rewrite"
 )
 
+var errReadOnly = rewrite.Refusef(rewrite.Denied, "this statement changes something, and the session, its transaction or its request is read-only")
+
 func (t *transfer) act(ctx context.Context) (outcome, error) {
+	switch t.plan.Action.(type) {
+	case *rewrite.WriteTable, *rewrite.Load, *rewrite.CreateTable, *rewrite.DropTables:
+		if readOnly, err := t.link.readOnly(ctx, t); err != nil || readOnly {
+			return outcome{}, cmp.Or(err, error(errReadOnly))
+		}
+	}
 	switch action := t.plan.Action.(type) {
 	case *rewrite.WriteTable:
 		return t.write(ctx, action)
@@ -41,7 +50,7 @@ func (t *transfer) write(ctx context.Context, a *rewrite.WriteTable) (o outcome,
 	if w.Static, err = t.staticValues(ctx, a); err != nil {
 		return o, err
 	}
-	if w.Store, err = t.storeFor(a.Use, a.Table.Place); err != nil {
+	if w.Store, err = t.claimStore(ctx, a.Use, a.Table); err != nil {
 		return o, err
 	}
 	if a.Overwrite && a.Filtered {

@@ -17,6 +17,9 @@ import (
 
 func (t *transfer) createTable(ctx context.Context, a *rewrite.CreateTable) (outcome, error) {
 	definition, err := a.Table.Encode()
+	if err == nil && a.Table.MaxCompute == nil {
+		_, err = t.claimStore(ctx, a.Use, a.Table)
+	}
 	if err == nil {
 		err = t.checkNameIsFree(ctx, a.Table)
 	}

@@ -29,6 +29,8 @@ type outcome struct {
 type link interface {
 	// engine returns what moves the rows. It holds what it needs in t.
 	engine(ctx context.Context, t *transfer) (external.Engine, error)
+	// readOnly reports whether the backend would let the session change nothing.
+	readOnly(ctx context.Context, t *transfer) (bool, error)
 	// report tells the client how far a job has come.
 	report(rows, bytes uint64)
 	// later has drop called once the statement's reply has ended, and before the session's next statement.

@@ -21,7 +21,9 @@ const (
 
 // A CreateTable adds an external table to the catalog.
 type CreateTable struct {
-	Table    *table.Table
+	Table *table.Table
+	// Use is that of the place of a table in a store.
+	Use      credentials.Use
 	IfAbsent bool
 	Warnings []string
 }
@@ -306,8 +308,8 @@ func (p *phrase) locate(d *definition) error {
 	if scheme, path, _ := strings.Cut(url, "://"); host != "" && (strings.EqualFold(scheme, "oss") || strings.EqualFold(scheme, "s3")) {
 		url = "https://" + credentials.HostOf(host) + "/" + path
 	}
-	_, place, err := p.r.openURL(url, credentials.Read)
-	switch t.Place = place; {
+	use, place, err := p.r.openURL(url, credentials.Read)
+	switch d.Use, t.Place = use, place; {
 	case err != nil:
 		return err
 	case host != "" && credentials.HostOf(host) != credentials.HostOf(place.Endpoint):

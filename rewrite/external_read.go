@@ -73,8 +73,13 @@ func withExternal(r *Request, p Plan) Plan {
 	} else if err != nil { // the backend will say that it has no such table
 		return p
 	}
+	written := p.Statement
+	if s, err = s.unshared(); err != nil {
+		return settle(p, err)
+	}
+	p.Statement = s.tokens.text
 	if err = s.findReads(&p); err == nil && len(p.External.Reads) > 0 {
-		if p.External.Text = strings.TrimSpace(Mask(p.Statement, r.Mode.Dialect)); r.policed != "" { // that text has the policies in it
+		if p.External.Text = strings.TrimSpace(Mask(written, r.Mode.Dialect)); r.policed != "" { // that text has the policies in it
 			p.External.Text = "a statement under access policies that reads " + strings.Join(p.External.Tables, ", ")
 		}
 		if r.Mode.Dialect != sqltext.ClickHouse {
@@ -86,6 +91,9 @@ func withExternal(r *Request, p Plan) Plan {
 
 func (p *phrase) findReads(plan *Plan) error {
 	for _, ref := range p.references() {
+		if ref.common != nil {
+			continue
+		}
 		t, err := p.r.externalTable(ref.tableWords)
 		if err != nil {
 			return err

@@ -17,6 +17,8 @@ type reference struct {
 	list int
 	// changed means that the statement changes or redefines the table.
 	changed bool
+	// common, if set, is the WITH query that the name means.
+	common *withQuery
 	// whole is for TABLE t, and operand for x IN t.
 	whole, operand bool
 }
@@ -52,20 +54,24 @@ func (p *phrase) references() (all []reference) {
 		case p.isClause(i):
 			delete(lists, level)
 			continue
-		case p.keyword(i-1, "JOIN", "STRAIGHT_JOIN") && open && !p.at(i-2).Is("ARRAY"), open && before.IsAny(",", "(") && !p.inArrayJoin(list, i):
+		case p.keyword(i-1, "JOIN", "STRAIGHT_JOIN") && open && !p.at(i-2).Is("ARRAY"), open && before.IsAny(",", "(") && !p.inArrayJoin(list, i), open && p.match(i-2, "{", "oj"):
 		default:
 			if ref, ok := p.referenceAt(i); ok && p.looseReference(&ref) {
 				all = append(all, ref)
 			}
 			continue
 		}
-		if p.at(i).Is("(") && !clickhouse {
+		if (p.at(i).Is("(") || p.match(i, "{", "oj")) && !clickhouse {
 			lists[i] = list
-		} else if ref, ok := p.referenceAt(i); ok && !p.at(ref.to).Is("(") && (ref.database != "" || !p.isCommonTable(ref)) {
+		} else if ref, ok := p.referenceAt(i); ok && !p.at(ref.to).Is("(") {
 			// The backend would change the table's stand-in, and report success.
 			ref.list, ref.changed = list, p.parent(list) < 0 && p.changesRows(list) && p.isTarget(ref, list)
 			all = append(all, ref)
 		}
+	}
+	commons := p.withQueries()
+	for i := range all {
+		all[i].common = p.withQueryOf(all[i], commons)
 	}
 	return all
 }
@@ -120,11 +126,11 @@ func (p *phrase) looseReference(ref *reference) bool {
 		return false
 	case p.r.Mode.Dialect == sqltext.ClickHouse && before.Is("IN") && !p.at(ref.to).Is("(") && !p.at(0).Is("SHOW"):
 		ref.operand, ref.unnamed = true, false
-		return !p.isAlias(ref.from) && !p.isCommonTable(*ref)
+		return !p.isAlias(ref.from)
 	case before.Is("TABLE") && p.r.Mode.Dialect != sqltext.ClickHouse && (ref.from == 1 || p.at(ref.from-2).IsAny("(", "UNION", "ALL", "DISTINCT", "EXCEPT", "INTERSECT", "AS") ||
 		p.at(0).IsAny("INSERT", "REPLACE")):
 		ref.whole = true
-		return !p.isCommonTable(*ref)
+		return true
 	}
 	ref.changed = true
 	if p.parent(ref.from) >= 0 {
@@ -160,28 +166,4 @@ func (p *phrase) referenceAt(i int) (ref reference, ok bool) {
 	}
 	ref.alias = p.r.Mode.Dialect.QuoteName(name)
 	return ref, true
-}
-
-// isCommonTable reports whether a WITH whose scope holds a reference gives its name to a query.
-func (p *phrase) isCommonTable(ref reference) bool {
-	if len(p.r.External.Like(ref.name)) == 0 && !strings.EqualFold(ref.name, "tables") && !strings.EqualFold(ref.name, "columns") {
-		return false
-	}
-	for i := range ref.from {
-		if !p.at(i-1).IsAny("WITH", "RECURSIVE", ",") || !p.at(i).IsName() || p.value(i) != ref.name {
-			continue
-		}
-		body := i + 2
-		if p.at(i + 1).Is("(") {
-			body = p.after(i+1) + 1
-		}
-		if p.at(body).Is("MATERIALIZED") {
-			body++
-		}
-		inScope := p.parent(i) < 0 || p.closer(p.parent(i)) > ref.from
-		if inScope && p.at(body).Is("(") && p.at(body-1).IsAny("AS", "MATERIALIZED") && (p.closer(body) < ref.from || p.has("RECURSIVE")) {
-			return true
-		}
-	}
-	return false
 }

@@ -128,6 +128,11 @@ func (p *phrase) writeQuery(w *WriteTable, text string) (err error) {
 	if p.stray || p.open >= 0 || p.has(";") || p.at(len(p.list)-1).Kind == sqltext.Unclosed {
 		return Refusef(Invalid, "the SELECT has a bracket, a quote or a semicolon out of place")
 	}
+	for i := range p.list {
+		if name := p.value(i); strings.Contains(name, "_overflow_mode") && p.at(i+1).Is("=") && p.value(i+2) != "throw" && p.r.Mode.Dialect == sqltext.ClickHouse {
+			return Refusef(Unsupported, "the setting %.64s would let the SELECT stop early, and part of its rows pass for all of them", name)
+		}
+	}
 	if w.Query, err = p.r.within(text); err == nil && w.Query.Kind != Forward {
 		err = Refusef(Invalid, "the rows must come from an ordinary SELECT")
 	}
@@ -224,6 +229,9 @@ var (
 func (p *phrase) hints(w *WriteTable) error {
 	for i, from := 0, 0; i <= len(p.list); i++ {
 		gap := p.tokens.text[from:p.at(i).Pos]
+		if after, batch := strings.CutPrefix(p.r.Text, p.tokens.text+";"); batch && i == len(p.list) && tokenize(after, p.mode).ends(0) {
+			gap += after
+		}
 		if from = p.at(i).End(); i <= p.i {
 			for _, comment := range hintComment.FindAllStringSubmatch(gap, -1) {
 				if err := w.hint(comment[1]); err != nil {

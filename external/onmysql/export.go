@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
+	"strings"
 	"time"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
@@ -47,15 +49,30 @@ func (e *Engine) Export(ctx context.Context, query string, out *external.Output)
 			return err
 		}
 		if result.Warnings > 0 {
-			reported, err := e.Warnings()
-			for _, w := range reported {
-				warnings = append(warnings, w[2])
-			}
-			return err
+			warnings, err = e.judgeWarnings()
 		}
-		return nil
+		return err
 	})
 	return warnings, err
+}
+
+// lossyWarnings say that a value has been cut, or replaced by NULL or zero. In strict mode they fail an INSERT.
+var lossyWarnings = []string{"1260", "1264", "1265", "1292", "1301", "1365", "1366", "1411", "1441"}
+
+// judgeWarnings returns those of the query, unless one would have failed an INSERT into a table of the backend.
+func (e *Engine) judgeWarnings() (messages []string, err error) {
+	warnings, err := e.Warnings()
+	if err != nil {
+		return nil, err
+	}
+	mode, err := e.query("SELECT @@sql_mode")
+	for _, w := range warnings {
+		if err == nil && w[0] == "Warning" && slices.Contains(lossyWarnings, w[1]) && strings.Contains(mode[0][0], "STRICT_") {
+			return nil, external.BadData("the SELECT changed a value, which strict mode forbids in a write: %s (code %s)", w[2], w[1])
+		}
+		messages = append(messages, w[2])
+	}
+	return messages, err
 }
 
 func (e *Engine) write(ctx context.Context, result *mysql.RowReader, out *external.Output) error {

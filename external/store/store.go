@@ -120,6 +120,13 @@ func (s *Store) List(ctx context.Context, prefix string) ([]Object, error) {
 	return all, nil
 }
 
+// Check fails unless the keys may list a prefix.
+func (s *Store) Check(ctx context.Context, prefix string) error {
+	bucket, key := split(prefix)
+	_, err := s.client.ListObjectsV2(ctx, &s3.ListObjectsV2Input{Bucket: bucket, Prefix: key, MaxKeys: aws.Int32(1)})
+	return s.failure(ctx, "list", prefix, err)
+}
+
 // Find returns the object of a name, or nothing if there is none.
 func (s *Store) Find(ctx context.Context, path string) ([]Object, error) {
 	bucket, key := split(path)
