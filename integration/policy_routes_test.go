@@ -53,8 +53,8 @@ func TestPolicyPreparedStatementsAndDumps(t *testing.T) {
 		with := func(args ...any) differential.Runner { return differential.OverMySQL(conn, r.database, args...) }
 		r.gives(with(3, 0), "SELECT id FROM orders WHERE id = ? AND note = ?", "")
 		r.gives(with(), "SHOW WARNINGS", "")
-		r.gives(with("x", 1, "1"), "SELECT ?, id FROM orders WHERE id = ? AND lower(note) = ?", "x,1")
-		r.gives(with("1", 1), "SELECT id FROM orders WHERE lower(note) = ? AND id = ?", "1")
+		r.gives(with("x", 1, "1"), "SELECT ?, id FROM orders WHERE id = ? AND trim(note) = ?", "x,1")
+		r.gives(with("1", 1), "SELECT id FROM orders WHERE trim(note) = ? AND id = ?", "1")
 
 		// What the server reads to find one row shows whether it used the key.
 		r.must(r.as("direct"), "INSERT INTO orders (id, tenant) WITH RECURSIVE n (i) AS (SELECT 100 UNION ALL SELECT i + 1 FROM n WHERE i < 199) SELECT a.i * 100 + b.i - 9600, 'a' FROM n a, n b",

@@ -73,15 +73,15 @@ func (a *analysis) checkSetting(name, value string) error {
 	return nil
 }
 
-// collectionName matches the names of the named collections that Sluice keeps.
-var collectionName = regexp.MustCompile(`sluice_(call|stored)_[0-9a-z]{8}`)
+// collectionName matches the names of the named collections and the temporary tables that Sluice keeps.
+var collectionName = regexp.MustCompile(`sluice_(call|stored|tmp)_[0-9a-z]{8}`)
 
 // checkNames refuses any mention of those collections, and any use of the S3 family that Sluice could give no keys.
 func (a *analysis) checkNames() error {
 	check := func(t *tokens, inString bool) error {
 		for i := range t.list {
 			if text := t.value(i); strings.Contains(text, "sluice_") && collectionName.MatchString(text) {
-				return Refusef(Denied, "user %s may not name one of Sluice's named collections; write the location, and Sluice supplies the keys", a.User.Name)
+				return Refusef(Denied, "user %s may not name one of Sluice's named collections or temporary tables; write the location, and Sluice supplies the keys", a.User.Name)
 			} else if inString && t.isCall(i) && signatures[strings.ToLower(text)].store {
 				return Refusef(Unsupported, "%s() cannot be used in a string that runs as SQL; define a view, and read that", text)
 			}

@@ -115,14 +115,14 @@ const (
 
 func policyNeed(question ...string) Need { return Need{PolicyFact, strings.Join(question, "\x00")} }
 
-// police holds the statement of p to the policies. It reports true if the plan
-// that it returns is final: a refusal, a question, or that of a rewritten text.
+// police holds the statement of p to the policies, and may give it another text.
+// It reports true if the plan that it returns is final.
 func police(r *Request, p Plan) (Plan, bool) {
-	rules := r.Policies.Rules
+	rules, clickHouse := r.Policies.Rules, r.Mode.Dialect == sqltext.ClickHouse
 	switch {
-	case rules == nil, r.policed == r.Text && r.policed != "":
+	case rules == nil, r.policed != "" && r.policed == r.Text:
 		return p, false
-	case r.Mode.Dialect == sqltext.ClickHouse:
+	case clickHouse:
 		if err := rules.checkSettings(r); err != nil {
 			return settle(p, err), true
 		}
@@ -132,25 +132,23 @@ func police(r *Request, p Plan) (Plan, bool) {
 		return p, false
 	}
 	text, err := rules.apply(r, p.Statement, &p.Policing)
-	if p.Policing.Defines != nil && r.Mode.Dialect == sqltext.ClickHouse {
+	if err != nil {
+		return settle(p, err), true
+	}
+	if p.Policing.Defines != nil && clickHouse {
 		p.Effects |= ChangesDefinitions
 	}
-	if err != nil || text == "" {
-		return settle(p, err), err != nil
+	if text != "" {
+		p.Statement, r.policed, p.unwrapped, p.Policing.rewritten = text, text, true, true
 	}
-
-	// The later stages see the new text as any other.
-	outer := *r
-	if r.Text, r.Batch = text, false; r.Mode.Dialect == sqltext.ClickHouse {
-		r.Text += p.Rest
+	if text == "" || !clickHouse {
+		return p, false
 	}
-	r.policed = r.Text
-	next := Statement(r)
-	r.Text, r.Batch, r.policed = outer.Text, outer.Batch, outer.policed
-	if r.Mode.Dialect != sqltext.ClickHouse {
-		next.Rest = p.Rest
-	}
-	p.Policing.rewritten = true
+	// ClickHouse's later stages work on the tokens of the text that came in, so they start again.
+	again := *r
+	again.Text = text + p.Rest
+	again.policed = again.Text
+	next := Statement(&again)
 	next.Policing, next.Effects, next.unwrapped = p.Policing, next.Effects|p.Effects&ChangesDefinitions, true
 	return next, true
 }

@@ -1,7 +1,6 @@
 package rewrite
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -114,121 +113,6 @@ func (p *policer) isPlainSource(s *fromItem) bool {
 	relation, known := p.Schema.Relations[s.table]
 	return known && (s.rule != nil || s.name.Database != "" || !p.top.clickHouse()) && !s.function && relation.Engine != policies.View && !p.session.mayBeTemporary(s.table.Table) &&
 		(s.rule != nil || ownRows(strings.ToLower(relation.Engine)) || relation.Engine == "Distributed")
-}
-
-// A keyLink says that only those rows of a table count whose column equals one of another's.
-type keyLink struct{ to, from columnRef }
-
-// letThrough gives each table the harmless conditions that hold for it.
-func (p *policer) letThrough(marks map[int]Mark) {
-	var links []keyLink
-	moved := map[int]*fromItem{}
-	for _, q := range p.texts {
-		for _, b := range q.blocks {
-			for i := 0; i < len(b.conditions) && !b.irregular; i++ {
-				links = append(links, p.letConditionThrough(b, b.conditions[i], marks, moved)...)
-			}
-		}
-	}
-	// MySQL has no way through the barrier to an index, so it is told which keys a join will ask for.
-	// A locking read sees newer rows than the subquery for that would.
-	for grown := !p.top.clickHouse() && !slices.ContainsFunc(p.top.blocks, func(b *queryBlock) bool { return b.clauses["LOCK"].size() > 0 }); grown; {
-		grown = false
-		for _, l := range links {
-			from := l.from.base
-			if _, stored := p.Schema.Relations[from.table]; !from.keyed || l.to.base.keyed || !l.to.Indexed || !stored || from.view != nil {
-				continue
-			}
-			filters := slices.Clone(from.filters)
-			l.to.base.keyed, grown = true, true
-			l.to.base.filters = append(l.to.base.filters, func(qualifier string) string {
-				d := p.mode.Dialect
-				inner := d.QuoteName(from.table.Table)
-				return qualifier + "." + d.QuoteName(l.to.Name) + " IN (SELECT " + inner + "." + d.QuoteName(l.from.Name) + " FROM " + p.quoted(from.table) +
-					" WHERE " + strings.Join(p.conditionsOn(from, inner, filters), " AND ") + ")"
-			})
-		}
-	}
-}
-
-func (p *policer) letConditionThrough(b *queryBlock, c blockCondition, marks map[int]Mark, moved map[int]*fromItem) (links []keyLink) {
-	q := b.text
-	// A row that an outer join fills in stands for those that were left out, unless the condition rejects it too.
-	limits := func(ref columnRef, lax bool) bool {
-		filled, limited := c.limits[ref.source]
-		return limited && ref.base != nil && (!filled && !ref.filled || !lax && !q.clickHouse())
-	}
-	link := func(h harmless) {
-		for i, to := range h.columns {
-			// The other side's conditions must hold for it here, which those of a shared query need not.
-			if from := h.columns[1-i]; limits(to, false) && from.base != nil && from.base != to.base {
-				links = append(links, keyLink{to, from})
-			}
-		}
-	}
-	if c.left > 0 {
-		if h, ok := p.usingColumns(c); ok {
-			link(h)
-		}
-		return links
-	}
-	for _, s := range q.conjuncts(c.span) {
-		var h harmless
-		if !p.isHarmless(c.scope, s, &h) || h.tied || len(h.columns) == 0 {
-			continue
-		}
-		first, bare := h.columns[0], q.bare(s)
-		if len(h.columns) == 2 && first.from == bare.from && q.at(first.to).Is("=") && h.columns[1].span == (span{first.to + 1, bare.to}) {
-			link(h)
-		}
-		if slices.ContainsFunc(h.columns, func(ref columnRef) bool { return ref.base != first.base || !limits(ref, h.lax) }) {
-			continue
-		}
-		if h.marks != nil {
-			if !p.canMove(c, s, first, moved) {
-				continue
-			}
-			maps.Copy(marks, h.marks)
-			q.put(s, "TRUE")
-		}
-		filter := func(qualifier string) string { return p.copyCondition(q, s, h.columns, qualifier) }
-		if h.marks != nil {
-			first.base.moved = append(first.base.moved, filter)
-			continue
-		}
-		first.base.filters = append(first.base.filters, filter)
-		first.base.keyed = first.base.keyed || first.Indexed && len(h.columns) == 1 && !h.lax
-	}
-	return links
-}
-
-// canMove reports whether a condition with question marks can go into its table's wrapper. They cannot be copied, and must keep their order.
-func (p *policer) canMove(c blockCondition, s span, ref columnRef, moved map[int]*fromItem) bool {
-	q, source := c.scope.text, ref.source
-	if q != p.top || source.block != c.scope || source.nullable || ref.filled || ref.base.rule == nil || ref.base != source && source.view == nil {
-		return false
-	}
-	for i := source.at.to; i < s.from; i++ {
-		if q.at(i).Is("?") && moved[i] != ref.base {
-			return false
-		}
-	}
-	for i := s.from; i < s.to; i++ {
-		moved[i] = ref.base
-	}
-	return true
-}
-
-// copyCondition spells a harmless condition for a place where its table goes by qualifier.
-func (p *policer) copyCondition(q *queryText, s span, columns []columnRef, qualifier string) string {
-	return "(" + p.spell(q, s, func(i int) (string, int) {
-		for _, ref := range columns {
-			if ref.from == i {
-				return strings.TrimPrefix(qualifier+".", ".") + q.mode.Dialect.QuoteName(ref.Name), ref.to
-			}
-		}
-		return "", i
-	}) + ")"
 }
 
 // barrierLimit is the largest that MySQL and ClickHouse take.

@@ -12,9 +12,13 @@ type harmless struct {
 	columns []columnRef
 	// lax means that it can hold where a column is NULL, and tied that it cannot be copied elsewhere.
 	lax, tied bool
+	// computed means that it applies a function to a column.
+	computed bool
 	// marks are its question marks, by token.
 	marks map[int]Mark
 }
+
+func (h *harmless) isBound() bool { return len(h.columns) == 1 && !h.computed && !h.lax }
 
 // isHarmless reports whether a condition is made only of comparisons of columns with constants
 // and columns of their own types. It adds what it finds to h.
@@ -81,7 +85,6 @@ func (p *policer) isHarmless(b *queryBlock, s span, h *harmless) bool {
 		right := p.columnAt(e.terms[0], item.from)
 		return right.to == item.to && q.comparable(left, right)
 	default:
-		h.lax = h.lax || q.clickHouse() // by transform_null_in
 		return !slices.ContainsFunc(q.split(q.inside(rest.from)), func(item span) bool { return !p.isConstant(q, item, left, h) })
 	}
 }
@@ -92,12 +95,48 @@ func (p *policer) operandAt(b *queryBlock, i int, h *harmless) columnRef {
 		h.tied = true
 		return columnRef{span: span{i, b.text.after(i + 1)}, class: floatColumn}
 	}
+	q := b.text
+	if f, known := totalFunctions[q.clickHouse()][q.nameKey(q.at(i).Text)]; known && q.isCall(i) && q.touches(i) {
+		ref := p.columnAt(b, i+2)
+		if ref.class == untyped || !slices.Contains(f.takes, baseType(ref.Type)) || ref.to != q.closer(i+1) {
+			return columnRef{}
+		}
+		h.columns, h.computed = append(h.columns, ref), true
+		if ref.span = (span{i, ref.to + 1}); f.gives != textColumn {
+			ref.class, ref.Type = f.gives, q.at(i).Text
+		}
+		return ref
+	}
 	ref := p.columnAt(b, i)
 	if ref.class != untyped {
 		h.columns = append(h.columns, ref)
 	}
 	return ref
 }
+
+// A totalFunction has a value for every value of the types that it takes.
+type totalFunction struct {
+	takes []string
+	gives columnClass
+}
+
+// totalFunctions are ClickHouse's, under true, and MySQL's.
+var totalFunctions = func() map[bool]map[string]totalFunction {
+	all := map[bool]map[string]totalFunction{true: {}, false: {}}
+	add := func(clickHouse bool, names, takes string, gives columnClass) {
+		for name := range strings.FieldsSeq(names) {
+			all[clickHouse][name] = totalFunction{strings.Fields(takes), gives}
+		}
+	}
+	add(false, "lower upper", "char varchar", textColumn)
+	add(false, "length char_length", "char varchar", integerColumn)
+	add(false, "year month", "date datetime", integerColumn)
+	add(true, "lower upper", "String", textColumn)
+	add(true, "length empty notEmpty", "String", integerColumn)
+	add(true, "toYear toMonth toYYYYMM toYYYYMMDD", "Date Date32 DateTime DateTime64", integerColumn)
+	add(true, "toDate toStartOfMonth", "Date DateTime", dateColumn)
+	return all
+}()
 
 func (p *policer) isPlainAggregate(b *queryBlock, s span) bool {
 	q := b.text

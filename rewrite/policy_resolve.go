@@ -22,8 +22,11 @@ type policedSource struct {
 	// filters are the user's conditions that are safe to apply to it beside the policy.
 	// Those in moved have been taken from their places, and can be written only once.
 	filters, moved []func(qualifier string) string
-	// keyed means that those include a condition on an indexed column.
+	// bounds are those of its filters that bound one column, by that column.
+	bounds map[string][]*columnBound
+	// keyed means that its filters narrow an index, and hops through how many other tables.
 	keyed bool
+	hops  int
 	// early is a PREWHERE that has been taken from its place.
 	early string
 	// inline means that the policy goes into its block's WHERE, and it stays as it is.

@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -186,7 +187,7 @@ func (p *policer) checkFunctions(q *queryText) {
 				p.deny("%s() could read data in the format Values, which can hold subqueries; give it constant arguments, and name another format", q.value(i))
 			}
 		case !p.namesKnownTables(q, i):
-			p.deny("Sluice cannot tell which tables %s() reads; name them in FROM", q.value(i))
+			p.deny("Sluice cannot tell which tables %s() reads; name them in FROM%s", q.value(i), map[string]string{"merge": ", or start its pattern with ^ and a word"}[function])
 		}
 		p.exact = true
 	}
@@ -230,9 +231,16 @@ func (p *policer) namesKnownTables(q *queryText, i int) bool {
 	if isSystemDatabase(q.mode.Dialect, name.Database) {
 		return function != "merge" && !isClosed(q.mode.Dialect, name)
 	}
+	if function == "merge" { // Sluice's own tables come and go, and hold rows that are not filtered
+		start := patternStart.FindStringSubmatch(name.Table)
+		return start != nil && !strings.HasPrefix(name.Database, "_") && !strings.HasPrefix("sluice_tmp_", start[1][:min(len(start[1]), len("sluice_"))])
+	}
 	_, known := p.Schema.Relations[name]
-	return known || function == "merge"
+	return known
 }
+
+// patternStart finds what every name that a pattern matches starts with.
+var patternStart = regexp.MustCompile(`^\^(\w+)(?:[^|?*{\w][^|]*)?$`)
 
 // expressions polices a statement that is a list of them.
 func (p *policer) expressions(s span) {

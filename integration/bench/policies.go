@@ -18,7 +18,7 @@ func init() { studies["policies"] = (*bench).policies }
 type policyCase struct{ name, sql string }
 
 // unsafeCondition is one that could fail, and so calls for the barrier.
-const unsafeCondition = " AND length(o.note) > 0"
+const unsafeCondition = " AND o.amount % 7 < 6"
 
 var policyCases = []policyCase{
 	{"look-up", "SELECT o.amount, o.note FROM purchases o WHERE FILTER o.id = KEY"},
@@ -54,7 +54,7 @@ func (b *bench) policies() error {
 		return err
 	}
 	return comparePolicy("ClickHouse", clickHouse, []policyCase{{"one partition", "SELECT sum(o.amount) FROM purchases o WHERE FILTER o.day BETWEEN '2031-03-01' AND '2031-03-31'"}},
-		`CREATE TABLE purchases ENGINE = MergeTree PARTITION BY toYYYYMM(day) ORDER BY id AS SELECT toInt32(number) AS id, if(id % 4, 'a', 'b') AS tenant,
+		`CREATE TABLE purchases ENGINE = MergeTree PARTITION BY toYYYYMM(day) ORDER BY id AS SELECT toInt32(number) AS id, if(id % 4 > 0, 'a', 'b') AS tenant,
 			toDate('2031-01-01') + intDiv(id, 2740) AS day, id % 100 AS amount, concat('note ', toString(id)) AS note FROM numbers(1000000)`,
 		"CREATE TABLE buyers ENGINE = MergeTree ORDER BY id AS SELECT id, note AS name FROM purchases WHERE id < 100000")
 }

@@ -141,6 +141,8 @@ func (g *generator) constant(kind byte) string {
 func (g *generator) value(depth int, from []relation, kind byte) string {
 	c := g.column(from, kind)
 	switch {
+	case kind == 's' && g.one(8):
+		return "upper(" + c + ")"
 	case g.gentle || !g.one(3):
 		return c
 	case kind == 's':
