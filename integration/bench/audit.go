@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"database/sql"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -54,6 +56,9 @@ func (b *bench) auditCost() error {
 		}
 		fmt.Printf("audit and metrics, %s, on a protected table: proxy CPU without %v, with %v, × %.3f (from %.3f to %.3f)\n",
 			w.name, cpu(0), cpu(1), ratios[len(ratios)/2], ratios[0], ratios[len(ratios)-1])
+	}
+	if log, err := os.ReadFile(filepath.Join(b.Dir, "observed-true", "audit.jsonl")); !bytes.Contains(log, []byte(`"event":"read"`)) {
+		return errors.Join(errors.New("the reads were not audited"), err)
 	}
 	return nil
 }
