@@ -3,6 +3,7 @@ package integration
 import (
 	"database/sql"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -120,6 +122,7 @@ func TestHungNodeIsLeftOut(t *testing.T) {
 func TestMalformedPacketsEndOneConnection(t *testing.T) {
 	s, random := serve(t, "users:", "limits: {login_time: 200ms}\nusers:"), rand.NewChaCha8([32]byte{1})
 	held := as("ana", s.Addresses["mysql"]).mysql(t, "")
+	var ending sync.WaitGroup
 	nativeLogin := fmt.Sprintf("\x00\x01x\x01\x01\x8c\xa9\x03\x00\x03ana%c%s", len(services.Password), services.Password)
 	for listener, starts := range map[string][]string{"mysql": {"", "\x20\x00\x00\x01"}, "native": {"", nativeLogin, nativeLogin + "\x01", nativeLogin + "\x02\x00"},
 		"http": {"", "POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"}} {
@@ -128,16 +131,15 @@ func TestMalformedPacketsEndOneConnection(t *testing.T) {
 			_, _ = random.Read(junk)
 			conn, err := net.Dial("tcp", s.Addresses[listener])
 			require.NoError(t, err)
+			defer conn.Close()
 			_, _ = conn.Write(append([]byte(starts[i%len(starts)]), junk...))
 			if i > 0 { // the first stalls, until its time is up
-				require.NoError(t, conn.(*net.TCPConn).CloseWrite())
+				_ = conn.(*net.TCPConn).CloseWrite()
 			}
-			for err == nil {
-				_, err = conn.Read(make([]byte, 4096))
-			}
-			require.NoError(t, conn.Close())
+			ending.Go(func() { _, _ = io.Copy(io.Discard, conn) }) // together, because some are failed logins, which wait
 		}
 	}
+	ending.Wait()
 	require.Equal(t, allFine, eachRoute(t, s))
 	require.Equal(t, 1, one[int](t, held, "SELECT 1"))
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"sluice/config"
@@ -13,6 +15,10 @@ import (
 // Check tries each certificate, password, backend account and credential, and reports on each.
 func (g *Gateway) Check(ctx context.Context, report func(subject, result string, err error)) {
 	g.store.Prefetch()
+	if path := g.config.Audit; path != "" { // creating the file could give it the wrong owner
+		_, err := os.Stat(filepath.Dir(path))
+		report("audit log "+path, "its folder exists", err)
+	}
 	for _, l := range g.config.Listeners {
 		if l.TLS != nil {
 			_, err := l.TLS.Load()

@@ -96,9 +96,9 @@ func (t trace) end(rows uint64, err error) {
 }
 
 // answered ends the trace of work that is done but for its answer, and returns one that records nothing.
-func (t trace) answered(rows uint64) trace {
+func (t trace) answered(rows uint64) (none trace) { //nolint:unparam // it reads well as t = t.answered(rows)
 	t.end(rows, nil)
-	return trace{}
+	return none
 }
 
 // announceLongStatements runs until ctx ends.

@@ -13,9 +13,9 @@ func init() {
 	laterParts = append(laterParts, func(t *tour) part {
 		const read = "SELECT count() FROM s3('s3://test/in/orders.csv') WHERE c3 > 50"
 		return part{"A reload gives ana a grant and takes it back; the audit log and the metrics tell of it", []func() error{
-			t.reload("users:", "audit: audit.jsonl\nusers:", "to: [loaders]", "to: [loaders, ana]"),
+			t.reload("users:", "audit: audit.jsonl\nusers:", "[loaders], read: [test/in/]", "[loaders, ana], read: [test/in/]"),
 			func() error { return t.send("ana", read) },
-			t.reload("to: [loaders, ana]", "to: [loaders]"),
+			t.reload("[loaders, ana]", "[loaders]"),
 			t.refused("ana", read),
 			t.showRecords,
 			func() error { return t.send("dbadmin", "SHOW SESSIONS FORMAT TSVWithNames") },
