@@ -1,12 +1,15 @@
 package clickhouse
 
 import (
+	"encoding/binary"
 	"io"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 
+	_ "sluice/internal/seeded"
 	"sluice/internal/wiretest"
 )
 
@@ -55,6 +58,13 @@ func TestStream(t *testing.T) {
 	}
 	_, err := streamed("Array(AggregateFunction(sum, Int8))", 0, nil)
 	require.ErrorIs(t, err, ErrUnsupported)
+}
+
+func TestDigits(t *testing.T) {
+	rapid.Check(t, func(r *rapid.T) {
+		n, scale := rapid.Uint64().Draw(r, "n"), rapid.IntRange(0, 40).Draw(r, "scale")
+		require.Equal(r, string(appendWide([]byte("x"), binary.LittleEndian.AppendUint64(nil, n), false, scale)), string(appendDigits([]byte("x"), n, scale)))
+	})
 }
 
 func FuzzStream(f *testing.F) {

@@ -15,6 +15,9 @@ type Vector struct {
 	// local is the zone in which it shows moments.
 	local *time.Location
 	depth int
+	// dayText is that of the date written last.
+	day     int64
+	dayText [len(time.DateOnly)]byte
 
 	// data holds values of one size, strings, the end of each array, or the member of each variant.
 	data []byte

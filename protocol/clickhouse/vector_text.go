@@ -23,7 +23,15 @@ func (v *Vector) AppendText(b []byte, row int) []byte {
 	}
 	switch raw := v.Bytes(row); v.kind {
 	case kindSigned, kindUnsigned, kindBool:
-		return appendNumber(b, raw, v.kind == kindSigned, v.Scale)
+		switch {
+		case v.kind != kindSigned && len(raw) <= 8:
+			return appendDigits(b, unsigned(raw), 0)
+		case v.kind != kindSigned || len(raw) > 8 && !fitsInt64(raw):
+			return appendWide(b, raw, v.kind == kindSigned, v.Scale)
+		case signed(raw) < 0:
+			return appendDigits(append(b, '-'), -uint64(signed(raw)), v.Scale)
+		}
+		return appendDigits(b, uint64(signed(raw)), v.Scale)
 	case kindFloat:
 		return appendFloat(b, raw)
 	case kindDate:
@@ -31,11 +39,11 @@ func (v *Vector) AppendText(b []byte, row int) []byte {
 		if v.Size == 2 {
 			days = int64(unsigned(raw))
 		}
-		return appendDate(b, time.Unix(days*86400, 0).UTC())
+		return v.appendDate(b, days)
 	case kindDateTime:
 		return v.appendMoment(b, raw)
 	case kindTime:
-		ticks := signed(raw)
+		ticks := max(signed(raw), -math.MaxInt64)
 		if ticks < 0 {
 			b, ticks = append(b, '-'), -ticks
 		}
@@ -61,27 +69,44 @@ func (v *Vector) AppendText(b []byte, row int) []byte {
 
 var powersOfTen = [...]int64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9}
 
-func appendNumber(b, raw []byte, isSigned bool, scale int) []byte {
-	start := len(b)
-	switch {
-	case !isSigned && len(raw) <= 8:
-		return strconv.AppendUint(b, unsigned(raw), 10)
-	case isSigned && fitsInt64(raw):
-		b = strconv.AppendInt(b, signed(raw), 10)
-	default:
-		reversed := slices.Clone(raw)
-		slices.Reverse(reversed)
-		n := new(big.Int).SetBytes(reversed)
-		if isSigned && reversed[0] >= 0x80 {
-			n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))))
+const pairs = "00010203040506070809101112131415161718192021222324252627282930313233343536373839404142434445464748495051525354555657585960616263646566676869707172737475767778798081828384858687888990919293949596979899"
+
+// appendDigits writes n in place, with a point before its last scale digits. It is the inner loop of most results.
+func appendDigits(b []byte, n uint64, scale int) []byte {
+	digits := 1
+	for limit := uint64(10); digits < 20 && n >= limit; limit *= 10 {
+		digits++
+	}
+	start, end := len(b), len(b)+max(digits, scale+1)+min(scale, 1)
+	b = slices.Grow(b, end-start)[:end]
+	if scale > 0 {
+		for range scale {
+			end--
+			b[end], n = byte('0'+n%10), n/10
 		}
-		b = n.Append(b, 10)
+		end--
+		b[end] = '.'
 	}
-	if scale == 0 {
+	for ; end-start >= 2; end, n = end-2, n/100 {
+		b[end-2], b[end-1] = pairs[n%100*2], pairs[n%100*2+1]
+	}
+	if end > start {
+		b[start] = byte('0' + n)
+	}
+	return b
+}
+
+func appendWide(b, raw []byte, isSigned bool, scale int) []byte {
+	reversed := slices.Clone(raw)
+	slices.Reverse(reversed)
+	n := new(big.Int).SetBytes(reversed)
+	if isSigned && reversed[0] >= 0x80 {
+		b = append(b, '-')
+		n.Sub(new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))), n)
+	}
+	start := len(b)
+	if b = n.Append(b, 10); scale == 0 {
 		return b
-	}
-	if b[start] == '-' {
-		start++
 	}
 	for len(b)-start <= scale {
 		b = slices.Insert(b, start, '0')
@@ -119,13 +144,18 @@ func appendFloat(b, raw []byte) []byte {
 	return strconv.AppendInt(append(append(b, digits...), 'e'), n, 10)
 }
 
-func appendPair(b []byte, n int) []byte { return append(b, byte('0'+n/10), byte('0'+n%10)) }
+func appendPair(b []byte, n int) []byte { return append(b, pairs[2*n], pairs[2*n+1]) }
 
-func appendDate(b []byte, t time.Time) []byte {
-	year, month, day := t.Date()
-	year = min(max(year, 0), 9999) // as ClickHouse shows what lies outside
-	b = appendPair(appendPair(b, year/100), year%100)
-	return appendPair(append(appendPair(append(b, '-'), int(month)), '-'), day)
+// appendDate keeps the text of the last day, since neighboring rows mostly share it.
+func (v *Vector) appendDate(b []byte, days int64) []byte {
+	if days != v.day || v.dayText[0] == 0 {
+		year, month, day := time.Unix(days*86400, 0).UTC().Date()
+		year = min(max(year, 0), 9999) // as ClickHouse shows what lies outside
+		text := appendPair(appendPair(v.dayText[:0], year/100), year%100)
+		appendPair(append(appendPair(append(text, '-'), int(month)), '-'), day)
+		v.day = days
+	}
+	return append(b, v.dayText[:]...)
 }
 
 func (v *Vector) appendMoment(b, raw []byte) []byte {
@@ -135,9 +165,12 @@ func (v *Vector) appendMoment(b, raw []byte) []byte {
 			seconds, fraction = seconds-1, fraction+unit
 		}
 	}
-	_, offset := time.Unix(seconds, 0).In(v.local).Zone()
-	seconds += int64(offset)
-	return v.appendClock(append(appendDate(b, time.Unix(seconds, 0).UTC()), ' '), (seconds%86400+86400)%86400, fraction)
+	if v.local != time.UTC {
+		_, offset := time.Unix(seconds, 0).In(v.local).Zone()
+		seconds += int64(offset)
+	}
+	clock := (seconds%86400 + 86400) % 86400
+	return v.appendClock(append(v.appendDate(b, (seconds-clock)/86400), ' '), clock, fraction)
 }
 
 func (v *Vector) appendClock(b []byte, seconds, fraction int64) []byte {
