@@ -181,6 +181,7 @@ func TestPolicyQueriesGiveWhatACopyWould(t *testing.T) {
 		r.Log(report)
 		assert.Empty(r, report.Different[:min(len(report.Different), 5)])
 		assert.Less(r, 100*len(report.Refused), *policyQueries, report.Refused[:min(len(report.Refused), 5)])
+		assert.Less(r, 10*report.Invalid, *policyQueries, "the backend rejects too many")
 		assert.Greater(r, 3*report.WithRows, *policyQueries, "too few of them tell anything")
 	})
 }

@@ -176,9 +176,15 @@ func (p *policer) sourceCalled(b *queryBlock, qualifier []string) *fromItem {
 				found = append(found, s)
 			}
 		}
+		// There a table goes by its name beside its alias. In a policy that name means the protected table.
+		for _, s := range b.sources {
+			if found == nil && b.text.clickHouse() && !b.text.trusted && s.table.Table == wanted.Table && (len(qualifier) == 1 || s.table == wanted) {
+				found = append(found, s)
+			}
+		}
 		if len(found) == 1 {
 			return found[0]
-		} else if len(found) > 1 || b.irregular {
+		} else if len(found) > 1 {
 			break
 		}
 	}

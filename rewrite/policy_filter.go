@@ -25,10 +25,10 @@ func (p *policer) filter(q *queryText) {
 		}
 	}
 	for _, b := range q.blocks {
-		p.placeInline(b)
 		p.placePrewhere(b)
 	}
 	for _, s := range q.sources {
+		s.inline = s.rule != nil && s.rule != noRows && s.place == inFrom && !p.barrier && !q.clickHouse() && !q.trusted && !s.nullable && !s.rule.looksUp && s.rule.masks == nil
 		switch {
 		case s.inline, s.cte != nil:
 		case s.place == written && s.rule != nil:
@@ -47,6 +47,7 @@ func (p *policer) filter(q *queryText) {
 		p.qualifyRoutines(q)
 	}
 	for _, b := range slices.Backward(q.blocks) {
+		p.placeInline(b)
 		p.fixItems(b)
 	}
 }
@@ -100,7 +101,6 @@ func (p *policer) placeInline(b *queryBlock) {
 	q := b.text
 	var conditions []string
 	for _, s := range b.sources {
-		s.inline = s.rule != nil && s.rule != noRows && s.place == inFrom && !p.barrier && !q.clickHouse() && !q.trusted && !s.nullable && !s.rule.looksUp && s.rule.masks == nil
 		if !s.inline {
 			continue
 		}
@@ -159,40 +159,22 @@ func (p *policer) fixQualifiers(q *queryText) {
 		if !q.match(c.to, ".", "*") {
 			parts = parts[:len(parts)-1]
 		}
-		if len(parts) == 0 {
-			continue
-		}
-		var s *fromItem
-		taken := min(len(parts), 2)
-		if len(parts) > 1 {
-			s = p.sourceCalled(c.block, parts[:2])
-		}
-		if q.clickHouse() && s == nil && p.sourceCalled(c.block, parts[:1]) == nil {
-			s, taken = c.block.sourceNamed(parts)
-		}
-		if s != nil && !s.inline && s.place != written && (s.rule != nil || s.view != nil) {
-			end := c.from
-			for range taken {
-				_, end = q.namePart(end)
-				end++
+		for taken := min(len(parts), 2); taken > 0; taken-- {
+			s := p.sourceCalled(c.block, parts[:taken])
+			if s == nil {
+				continue
 			}
-			q.put(span{c.from, end - 1}, " "+q.mode.Dialect.QuoteName(s.label()))
+			if !s.inline && s.place != written && (s.rule != nil || s.view != nil) && (taken == 2 || q.clickHouse() && s.label() != parts[0]) {
+				end := c.from
+				for range taken {
+					_, end = q.namePart(end)
+					end++
+				}
+				q.put(span{c.from, end - 1}, " "+q.mode.Dialect.QuoteName(s.label()))
+			}
+			break
 		}
 	}
-}
-
-// sourceNamed finds a source by the name of its table, and returns how many parts that takes.
-func (b *queryBlock) sourceNamed(parts []string) (*fromItem, int) {
-	for ; b != nil; b = b.outer {
-		for _, s := range b.sources {
-			if len(parts) > 1 && s.table == (policies.Name{Database: parts[0], Table: parts[1]}) {
-				return s, 2
-			} else if s.table.Table == parts[0] {
-				return s, 1
-			}
-		}
-	}
-	return nil, 0
 }
 
 // qualifyRoutines keeps the functions of a stored text from being looked for in the reader's database.
@@ -266,7 +248,7 @@ func (p *policer) hasSlotIn(pos, end int) bool {
 func (p *policer) fixStar(b *queryBlock, item span, qualifier []string) {
 	q := b.text
 	for _, s := range b.sources {
-		if s.rule == nil || s.inline || s.place == written || len(qualifier) > 0 && p.sourceCalled(b, qualifier) != s && s.table.Table != qualifier[0] {
+		if s.rule == nil || s.inline || s.place == written || len(qualifier) > 0 && p.sourceCalled(b, qualifier) != s {
 			continue
 		}
 		var shown, hidden []string

@@ -177,7 +177,7 @@ func (q *queryText) readFactor(b *queryBlock, s span) int {
 	i, source := s.from, &fromItem{block: b}
 	around := queryBlock{outer: b.outer, ctes: b.ctes, nested: true}
 	if q.mode.Dialect == sqltext.MySQL && q.match(i, "LATERAL", "(") {
-		i, around.outer = i+1, &queryBlock{text: q, sources: slices.Clone(b.sources), irregular: true}
+		i, around.outer = i+1, &queryBlock{text: q, outer: b.outer, sources: slices.Clone(b.sources)}
 	}
 	switch {
 	case i >= s.to:

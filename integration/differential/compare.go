@@ -104,6 +104,9 @@ func Compare(filtered, onCopy Runner, count int, query func(n int) string) *Repo
 				text := query(n)
 				want, invalid := onCopy(text)
 				got, err := filtered(text)
+				if strings.Contains(text, "min(") || strings.Contains(text, "max(") { // whose width on MySQL depends on the plan
+					want, got = strings.ReplaceAll(want, "BIGINT", "INT"), strings.ReplaceAll(got, "BIGINT", "INT")
+				}
 				mu.Lock()
 				switch {
 				case invalid != nil && !strings.Contains(got, "SECRET"):

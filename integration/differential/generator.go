@@ -15,14 +15,16 @@ type generator struct {
 	*rand.Rand
 	clickHouse bool
 	ctes       []relation
-	names      int
+	// read marks those that have been.
+	read  map[string]bool
+	names int
 	// gentle keeps to comparisons that need no barrier.
 	gentle bool
 }
 
 // Query returns the query with that number.
 func Query(clickHouse bool, seed, n uint64) string {
-	g := &generator{Rand: rand.New(rand.NewPCG(seed, n)), clickHouse: clickHouse}
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, n)), clickHouse: clickHouse, read: map[string]bool{}}
 	g.gentle = g.one(3)
 	sql, _ := g.query(2, nil)
 	return sql
@@ -76,7 +78,7 @@ func (g *generator) query(depth int, outer []relation) (string, []column) {
 }
 
 // source returns one for FROM, under the name by which its columns are qualified.
-func (g *generator) source(depth int, taken []relation) (string, relation) {
+func (g *generator) source(depth int, taken []relation, joins bool) (string, relation) {
 	if depth > 0 && g.one(6) {
 		body, columns := g.query(depth-1, nil)
 		alias := g.fresh("d")
@@ -86,17 +88,23 @@ func (g *generator) source(depth int, taken []relation) (string, relation) {
 	if len(g.ctes) > 0 && g.one(2) {
 		r = pick(g, g.ctes...)
 	}
+	// MySQL 8.4.2 can crash on a common table that is read twice. ClickHouse labels a table's columns
+	// with its database too if the join has it twice, once without an alias, and a subquery has none.
+	isCommon, isTaken := func(c relation) bool { return c.name == r.name }, func(other relation) bool { return strings.HasSuffix(other.name, r.name) }
+	for !g.clickHouse && g.read[r.name] && slices.ContainsFunc(g.ctes, isCommon) || g.clickHouse && slices.ContainsFunc(taken, isTaken) && joins {
+		r = pick(g, tables...)
+	}
+	g.read[r.name] = slices.ContainsFunc(g.ctes, isCommon)
 	text, qualified := g.spell(r.name), false
-	if i := slices.IndexFunc(g.ctes, func(c relation) bool { return c.name == r.name }); i >= 0 {
+	if i := slices.IndexFunc(g.ctes, isCommon); i >= 0 {
 		r = g.ctes[i]
 	} else if qualified = g.one(5); qualified {
 		text = g.spell(Database) + "." + pick(g, r.name, "`"+r.name+"`")
 	} else if !g.clickHouse && g.one(15) {
 		text = "/*!50000 " + r.name + " */"
 	}
-	// ClickHouse labels a table's columns with its database too if the join has it twice, once without an alias. A subquery has none.
-	switch twice := g.clickHouse && len(taken) > 0; {
-	case g.one(4) && !twice && !slices.ContainsFunc(taken, func(other relation) bool { return strings.HasSuffix(other.name, r.name) }):
+	switch {
+	case g.one(4) && (!g.clickHouse || len(taken) == 0) && !slices.ContainsFunc(taken, isTaken):
 		if qualified && g.one(2) {
 			r.name = Database + "." + r.name
 		}
@@ -150,7 +158,7 @@ func (g *generator) value(depth int, from []relation, kind byte) string {
 	case kind != 'i':
 		return c
 	case depth > 0 && g.one(3):
-		text, r := g.source(depth-1, from)
+		text, r := g.source(depth-1, from, false)
 		where := g.condition(0, []relation{r})
 		if !g.clickHouse && g.one(2) {
 			where = g.column([]relation{r}, 'i') + " = " + c
@@ -182,7 +190,7 @@ func (g *generator) condition(depth int, from []relation) string {
 		body, _ := g.block(depth-1, nil, "i")
 		return g.column(from, 'i') + " " + not + "IN (" + body + ")"
 	case n == 10 && depth > 0 && (!g.clickHouse || len(from) == 1):
-		text, r := g.source(0, from)
+		text, r := g.source(0, from, false)
 		return not + "EXISTS (SELECT 1 FROM " + text + " WHERE " + g.column([]relation{r}, 'i') + " = " + g.column(from, 'i') + " AND " + g.condition(0, []relation{r}) + ")"
 	case n == 11:
 		return left + pick(g, " = ", " < ") + g.column(from, kind)
@@ -191,10 +199,11 @@ func (g *generator) condition(depth int, from []relation) string {
 }
 
 func (g *generator) from(depth int, outer []relation) (string, []relation) {
-	text, first := g.source(depth, outer)
+	text, first := g.source(depth, outer, false)
 	from := []relation{first}
-	for joins, visible := pick(g, 0, 0, 0, 1, 1, 1, 2), 0; joins > 0; joins-- {
-		next, r := g.source(depth-1, slices.Concat(outer, from))
+	// MariaDB can take minutes to order a join of thirty tables.
+	for joins, visible := pick(g, 0, 0, 0, 1, 1, 1, 2), 0; joins > 0 && g.names < 16; joins-- {
+		next, r := g.source(depth-1, slices.Concat(outer, from), true)
 		kind := pick(g, "JOIN", "JOIN", "INNER JOIN", "LEFT JOIN", "LEFT JOIN", "LEFT OUTER JOIN", "RIGHT JOIN", "CROSS JOIN", ",",
 			map[bool]string{true: "FULL JOIN", false: "STRAIGHT_JOIN"}[g.clickHouse])
 		switch text += " " + kind + " " + next; {
