@@ -62,6 +62,7 @@ func (g *generator) query(depth int, outer []relation) (string, []column) {
 		if g.one(3) && known == 0 && depth == 2 {
 			name = pick(g, "orders", "ship")
 		}
+		g.read[name] = false
 		with, g.ctes = "WITH "+g.spell(name)+" AS ("+body+") ", append(g.ctes, relation{name, columns})
 	}
 	if depth == 0 || !g.one(6) {
@@ -69,6 +70,9 @@ func (g *generator) query(depth int, outer []relation) (string, []column) {
 		return with + sql, columns
 	}
 	kinds := pick(g, "i", "is", "ii")
+	if g.clickHouse && depth < 2 { // ClickHouse 26.7 can give the wrong column of an EXCEPT if another goes unused
+		kinds = "i"
+	}
 	left, columns := g.block(depth-1, outer, kinds)
 	right, _ := g.block(depth-1, outer, kinds)
 	if g.one(3) {
@@ -85,7 +89,9 @@ func (g *generator) source(depth int, taken []relation, joins bool) (string, rel
 		return "(" + body + ") AS " + alias, relation{alias, columns}
 	}
 	r := pick(g, tables[0], tables[0], tables[1], tables[2], pick(g, tables...), pick(g, tables...), pick(g, views...).relation)
-	if len(g.ctes) > 0 && g.one(2) {
+	if last := len(g.ctes) - 1; last >= 0 && !g.read[g.ctes[last].name] { // in one that goes unread, MariaDB finds no outer one
+		r = g.ctes[last]
+	} else if last >= 0 && g.one(2) {
 		r = pick(g, g.ctes...)
 	}
 	// MySQL 8.4.2 can crash on a common table that is read twice. ClickHouse labels a table's columns
