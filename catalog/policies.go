@@ -12,7 +12,7 @@ var policySchema = []string{
 	`CREATE TABLE policies (
 		backend VARCHAR(255) NOT NULL, database_name TEXT NOT NULL, table_name TEXT NOT NULL, column_name TEXT NOT NULL,
 		expression MEDIUMTEXT NOT NULL, subject_database TEXT NOT NULL, subject_table TEXT NOT NULL, uses MEDIUMTEXT NOT NULL,
-		trusted BOOLEAN NOT NULL, enabled BOOLEAN NOT NULL, id BIGINT NOT NULL)`,
+		twins MEDIUMTEXT NOT NULL, trusted BOOLEAN NOT NULL, enabled BOOLEAN NOT NULL, id BIGINT NOT NULL)`,
 	`CREATE TABLE name_claims (
 		backend VARCHAR(255) NOT NULL, database_name TEXT NOT NULL, table_name TEXT NOT NULL, expires BIGINT NOT NULL)`,
 }
@@ -21,8 +21,8 @@ var policySchema = []string{
 type Policy struct {
 	Database, Table, Column, Expression string
 	SubjectDatabase, SubjectTable       string
-	// Uses is a JSON list of columns.
-	Uses             string
+	// Uses is a JSON list of columns, and Twins one of tables.
+	Uses, Twins      string
 	Trusted, Enabled bool
 }
 
@@ -33,8 +33,8 @@ type policyRow struct {
 
 func policyRows(ctx context.Context, q querier, backend string) ([]policyRow, []Policy, error) {
 	rows, err := list(ctx, q, func(p *policyRow) []any {
-		return []any{&p.Database, &p.Table, &p.Column, &p.Expression, &p.SubjectDatabase, &p.SubjectTable, &p.Uses, &p.Trusted, &p.Enabled, &p.id}
-	}, `SELECT database_name, table_name, column_name, expression, subject_database, subject_table, uses, trusted, enabled, id
+		return []any{&p.Database, &p.Table, &p.Column, &p.Expression, &p.SubjectDatabase, &p.SubjectTable, &p.Uses, &p.Twins, &p.Trusted, &p.Enabled, &p.id}
+	}, `SELECT database_name, table_name, column_name, expression, subject_database, subject_table, uses, twins, trusted, enabled, id
 		FROM policies WHERE backend = ? ORDER BY id`, backend)
 	policies := make([]Policy, len(rows))
 	for i, row := range rows {
@@ -72,8 +72,8 @@ func (c *Catalog) ChangePolicies(ctx context.Context, backend string, change fun
 		for _, p := range after {
 			if err == nil && !slices.Contains(before, p) {
 				id++
-				_, err = tx.ExecContext(ctx, `INSERT INTO policies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-					backend, p.Database, p.Table, p.Column, p.Expression, p.SubjectDatabase, p.SubjectTable, p.Uses, p.Trusted, p.Enabled, id)
+				_, err = tx.ExecContext(ctx, `INSERT INTO policies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+					backend, p.Database, p.Table, p.Column, p.Expression, p.SubjectDatabase, p.SubjectTable, p.Uses, p.Twins, p.Trusted, p.Enabled, id)
 			}
 		}
 		return err

@@ -111,6 +111,9 @@ func TestPolicyOverNativeAndParameters(t *testing.T) {
 
 	ana, in := as("ana", r.gateway.Addresses["http"]), "database="+r.database
 	assert.Equal(t, "2\n", ana.post(t, "", "SELECT count() FROM orders", "X-ClickHouse-Database", r.database).body)
+	for _, params := range []string{"database=default&" + in, in + "&database=default", "database=&" + in} {
+		assert.NotEqual(t, "4\n", ana.post(t, params, "SELECT count() FROM orders").body, params)
+	}
 	assert.Equal(t, "2\n", ana.post(t, "param_d="+r.database, "SELECT count() FROM {d:Identifier}.orders").body)
 	assert.Contains(t, ana.post(t, in+"&additional_table_filters={'orders':'throwIf(id=3)'}", "SELECT count() FROM orders").body, "Sluice: ")
 	assert.Contains(t, ana.post(t, in+"&"+query("INSERT INTO labels VALUES"), strings.Repeat("(1, 'x'),", 1<<19)+"(3 IN orders, 'x')").body, "Sluice: ")

@@ -24,7 +24,9 @@ type Policy struct {
 	Subject Name
 	// Uses are the table's columns that Expression names. Were one to go,
 	// its name could be taken for something of the reader's.
-	Uses             []string
+	Uses []string
+	// Twins held the same rows when it was set. They stay covered even if what told of that is dropped, or out of reach.
+	Twins            []Name
 	Trusted, Enabled bool
 }
 

@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -61,7 +62,7 @@ func decodePolicies(stored []catalog.Policy) ([]policies.Policy, error) {
 	for i, p := range stored {
 		list[i] = policies.Policy{Name: policies.Name{Database: p.Database, Table: p.Table}, Column: p.Column, Expression: p.Expression,
 			Subject: policies.Name{Database: p.SubjectDatabase, Table: p.SubjectTable}, Trusted: p.Trusted, Enabled: p.Enabled}
-		if err := json.Unmarshal([]byte(p.Uses), &list[i].Uses); err != nil {
+		if err := errors.Join(json.Unmarshal([]byte(p.Uses), &list[i].Uses), json.Unmarshal([]byte(p.Twins), &list[i].Twins)); err != nil {
 			return nil, fmt.Errorf("the policy on %s: %w", list[i].Name, err)
 		}
 	}
@@ -77,9 +78,10 @@ func (t *target) changePolicies(ctx context.Context, change func([]policies.Poli
 		}
 		stored = nil
 		for _, p := range list {
-			uses, _ := json.Marshal(p.Uses) // a list of strings
+			uses, _ := json.Marshal(p.Uses) // both hold only strings
+			twins, _ := json.Marshal(p.Twins)
 			stored = append(stored, catalog.Policy{Database: p.Database, Table: p.Table, Column: p.Column, Expression: p.Expression,
-				SubjectDatabase: p.Subject.Database, SubjectTable: p.Subject.Table, Uses: string(uses), Trusted: p.Trusted, Enabled: p.Enabled})
+				SubjectDatabase: p.Subject.Database, SubjectTable: p.Subject.Table, Uses: string(uses), Twins: string(twins), Trusted: p.Trusted, Enabled: p.Enabled})
 		}
 		return stored, err
 	})

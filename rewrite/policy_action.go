@@ -83,7 +83,7 @@ func planPolicyStatement(r *Request, text string) (Plan, bool) {
 	}
 	p := Plan{Kind: Act, Statement: text, Action: action}
 	if err == nil && action.Verb <= DropPolicy {
-		p.Policing.Tables = []string{action.Policy.Name.String()}
+		p.Policing.Tables = []string{action.Policy.String()}
 	}
 	return settle(p, err), true
 }
@@ -196,7 +196,7 @@ func checkExpression(q *queryText, s span) error {
 func ShowPoliciesSQL(d sqltext.Dialect, set *policies.Set, suffix string) string {
 	var rows [][]string
 	for _, p := range set.Policies {
-		rows = append(rows, []string{p.Name.String(), map[bool]string{true: "Enabled", false: "Disabled"}[p.Enabled],
+		rows = append(rows, []string{p.String(), map[bool]string{true: "Enabled", false: "Disabled"}[p.Enabled],
 			map[bool]string{true: "Row Policy", false: "Column Policy"}[p.Column == ""], p.Expression, p.Column, fmt.Sprint(p.Trusted)})
 	}
 	slices.SortFunc(rows, func(a, b []string) int { return cmp.Or(cmp.Compare(a[0], b[0]), cmp.Compare(a[4], b[4])) })
@@ -223,7 +223,7 @@ func (m *PolicyMap) Complete(r *Request, policy *policies.Policy) (probes []stri
 			default:
 				policy.Name = relation.Name
 			}
-			policy.Subject, policy.Uses = policy.Name, nil
+			policy.Subject, policy.Uses, policy.Twins = policy.Name, nil, m.twinsOf(name)[1:]
 			q, _, construct := readPolicy(*policy, m.mode, m.nesting)
 			if construct != "" || len(q.split(q.all())) != 1 {
 				stop(Refusef(Invalid, "a policy is one expression, and Sluice cannot read %s in this one", cmp.Or(construct, "the comma")))

@@ -18,6 +18,7 @@ func (p *policer) weigh() {
 	var protected []*fromItem
 	for _, q := range p.texts {
 		for _, s := range q.sources {
+			p.outerJoins = p.outerJoins || s.nullable && !q.clickHouse()
 			if s.rule != nil && s.rule != noRows && s.place != written {
 				protected = append(protected, s)
 			}
@@ -30,7 +31,8 @@ func (p *policer) weigh() {
 	sortsEarly := !p.top.clickHouse() && slices.ContainsFunc(protected, func(s *fromItem) bool { return s.rule.looksUp })
 	marks := map[int]Mark{}
 	p.barrier = slices.ContainsFunc(protected, p.needsBarrier) || slices.ContainsFunc(p.texts, func(q *queryText) bool {
-		return q.clickHouse() && (q.hasLambda() || q.has("QUALIFY")) || slices.ContainsFunc(q.blocks, func(b *queryBlock) bool { return !p.isQuiet(b, sortsEarly, marks) })
+		return q.clickHouse() && (q.hasLambda() || q.has("QUALIFY")) || slices.ContainsFunc(q.blocks, func(b *queryBlock) bool { return !p.isQuiet(b, sortsEarly, marks) }) ||
+			q.comparesUnvetted()
 	})
 	if p.barrier {
 		clear(marks)
@@ -43,6 +45,17 @@ func (p *policer) weigh() {
 // quote expressions, and in a mask they would quote the stored value of a row that was found by key.
 func (p *policer) needsBarrier(s *fromItem) bool {
 	return s.view != nil || p.external(s.table) != nil || !p.top.clickHouse() && slices.ContainsFunc(p.neededColumns(s), func(c policies.Column) bool { return p.isMasked(s, c) })
+}
+
+// comparesUnvetted reports whether a subquery is compared in a way that isQuiet has not passed.
+// Wherever that stands, MySQL moves the comparison into the subquery's WHERE.
+func (q *queryText) comparesUnvetted() bool {
+	for open, e := range q.subqueries {
+		if !e.vetted && q.at(open-1).IsAny("IN", "ANY", "SOME", "ALL") {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *tokens) hasLambda() bool {
@@ -101,7 +114,8 @@ func (p *policer) isQuiet(b *queryBlock, sortsEarly bool, marks map[int]Mark) bo
 		}
 	}
 	// The client's own select list is worked out last, but another block's may be merged into a condition.
-	return !b.nested || !slices.ContainsFunc(b.items, func(item span) bool { return !q.isStar(item) && !isPlain(b, item) })
+	early := b.nested || sortsEarly && (b.distinct || q.find(b.clauses["SELECT"].from, "OVER") < b.clauses["SELECT"].to)
+	return !early || !slices.ContainsFunc(b.items, func(item span) bool { return !q.isStar(item) && !isPlain(b, item) })
 }
 
 // isPlainSource reports whether reading a source runs nothing that Sluice has not seen.

@@ -83,7 +83,8 @@ func (p *policer) isHarmless(b *queryBlock, s span, h *harmless) bool {
 		}
 		item := e.terms[0].items[0]
 		right := p.columnAt(e.terms[0], item.from)
-		return right.to == item.to && q.comparable(left, right)
+		e.vetted = right.to == item.to && q.comparable(left, right)
+		return e.vetted
 	default:
 		return !slices.ContainsFunc(q.split(q.inside(rest.from)), func(item span) bool { return !p.isConstant(q, item, left, h) })
 	}

@@ -190,6 +190,9 @@ func (p *policer) checkEngine(h definitionHead) {
 	if h.kind == "DICTIONARY" && q.has("SOURCE") {
 		p.deny("a dictionary's source runs outside the policies; it takes an admin")
 	}
+	if q.clickHouse() && q.at(q.find(0, "FETCH")+1).IsAny("PART", "PARTITION") && p.protectsReplicas() {
+		p.deny("FETCH could copy from a protected table's replica; it takes an admin")
+	}
 	for i := range q.list {
 		engine := strings.ToLower(q.value(i))
 		named := q.match(i-2, "ENGINE", "=") || q.at(i-1).Is("ENGINE") && !q.at(i).Is("=")
@@ -323,11 +326,17 @@ func (p *policer) followRenames(h definitionHead) {
 
 func (p *policer) rename(from, to policies.Name) {
 	d := p.policing.Defines
-	has := slices.ContainsFunc(p.Set.Policies, func(each policies.Policy) bool { return p.Schema.Fold(each.Name) == from })
 	if to.Table == anyName || to.Database == anyName {
 		stop(Refusef(Unsupported, "with access policies in force, a new name must be written out"))
 	}
-	if has || slices.ContainsFunc(d.Copies, func(earlier [2]policies.Name) bool { return earlier[1] == from }) {
-		d.Copies = append(d.Copies, [2]policies.Name{from, to})
+	holders := []policies.Name{from}
+	if p.protected[from] != nil {
+		holders = p.twinsOf(from)
+	}
+	for _, holder := range holders {
+		if slices.ContainsFunc(p.Set.Policies, func(each policies.Policy) bool { return p.Schema.Fold(each.Name) == holder }) ||
+			slices.ContainsFunc(d.Copies, func(earlier [2]policies.Name) bool { return earlier[1] == holder }) {
+			d.Copies = append(d.Copies, [2]policies.Name{holder, to})
+		}
 	}
 }

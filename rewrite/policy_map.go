@@ -68,7 +68,7 @@ func NewPolicyMap(set *policies.Set, schema *policies.Schema, mode sqltext.Mode,
 		causes: map[policyObject][]*reachCause{}, consulted: map[string]bool{}, copiers: map[policies.Name][]policies.Name{}}
 	names := slices.Collect(maps.Keys(schema.Relations))
 	for _, p := range set.Policies {
-		names = append(names, schema.Fold(p.Name))
+		names = append(append(names, schema.Fold(p.Name)), p.Twins...)
 	}
 	for _, c := range set.Claims {
 		names = append(names, schema.Fold(c.Name))
@@ -167,6 +167,11 @@ func (m *PolicyMap) usersOf(objects ...policyObject) map[policyObject]bool {
 // protect gives each policy to its table and that table's twins.
 func (m *PolicyMap) protect() {
 	for _, p := range m.Set.Policies {
+		for _, twin := range p.Twins {
+			m.pair(p.Name, twin)
+		}
+	}
+	for _, p := range m.Set.Policies {
 		if !p.Enabled {
 			continue
 		}
@@ -241,14 +246,14 @@ func (m *PolicyMap) linkByWords(user policyObject, database, text string) (words
 func (m *PolicyMap) linkProgram(o policyObject, p policies.Program) string {
 	switch {
 	case p.Text == "":
-		return "Sluice cannot read the definition of " + p.Name.String() + " (grant SHOW_ROUTINE, or on MariaDB SELECT on mysql.proc, to Sluice's account)"
+		return "Sluice cannot read the definition of " + p.String() + " (grant SHOW_ROUTINE, or on MariaDB SELECT on mysql.proc, to Sluice's account)"
 	case m.mode.Dialect == sqltext.ClickHouse:
 		m.linkByWords(o, anyName, p.Text)
 		return m.linkFunction(o, p.Text)
 	}
 	for _, word := range slices.Sorted(maps.Keys(m.linkByWords(o, o.Database, p.Text))) {
 		if closedWords[word] {
-			return p.Name.String() + " uses " + strings.ToUpper(word)
+			return p.String() + " uses " + strings.ToUpper(word)
 		}
 	}
 	return ""

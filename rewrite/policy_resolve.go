@@ -74,7 +74,7 @@ func (p *policer) resolve(q *queryText) {
 			continue
 		} else if c != nil && use.use == byCalling {
 			p.refuse(c, "Sluice cannot filter what the routine %s reads", use.Name)
-		} else if c != nil && use.use == byReading {
+		} else if c != nil && (use.use == byReading || q.at(0).Is("INSERT") && q.has("FUNCTION")) {
 			p.refuse(c, "Sluice cannot filter %s where the statement names it, %s", use.Name, q.placeOf(use.at))
 		}
 	}

@@ -120,7 +120,7 @@ func portable(t *tokens, s span) string {
 			token.Text = d.QuoteName(t.value(i))
 		case token.Kind == sqltext.String:
 			token.Text = portableString(d, t.value(i))
-			if before.Kind == sqltext.Word && before.Text[0] == '_' && token.Text[0] == '_' { // it has its own introducer
+			if (before.Kind == sqltext.Word && before.Text[0] == '_' || before.Is("SEPARATOR")) && token.Text[0] == '_' { // it has its own introducer, or takes none
 				token.Text = token.Text[strings.IndexByte(token.Text, ' '):]
 			} else if token.Text[0] == '_' {
 				token.Text = " " + token.Text

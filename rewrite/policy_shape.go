@@ -126,7 +126,8 @@ func (s *statementShape) read(r *Request, text string) bool {
 		return false
 	}
 	session := r.Policies.Session
-	key, slots := append(s.key[:0], bit(session.KnowsDatabase)|bit(r.Prepared)<<1|bit(r.Wary)<<2), s.slots[:0]
+	key, slots := s.key[:0], s.slots[:0]
+	key = append(key, bit(session.KnowsDatabase)|bit(r.Prepared)<<1|bit(r.Wary)<<2)
 	key = r.Mode.AppendKey(key)
 	key = append(binary.AppendUvarint(key, uint64(len(session.Database))), session.Database...)
 	key = append(binary.AppendUvarint(key, uint64(len(session.temporary))), session.temporary...)
@@ -136,12 +137,13 @@ func (s *statementShape) read(r *Request, text string) bool {
 	}
 	for last, running := 0, false; ; running = lexer.InRunningComment() {
 		token := lexer.Next()
-		if gap := text[last:token.Pos]; len(gap) > 3 && !running && !strings.Contains(gap, "!") && strings.TrimSpace(gap) != "" {
+		if gap := text[last:token.Pos]; len(gap) > 3 && !running && !strings.Contains(gap, "!") && !strings.Contains(gap, "/*+") && strings.TrimSpace(gap) != "" {
 			take(last, token.Pos, commentGap)
 		}
 		switch last = token.End(); token.Kind {
 		case sqltext.End:
-			s.key, s.slots = append(key, text[copied:]...), slots
+			key = append(key, text[copied:]...)
+			s.key, s.slots = key, slots
 			return true
 		case sqltext.Unsure, sqltext.Unclosed:
 			return false

@@ -28,13 +28,15 @@ func (p *policer) statement() {
 		p.query(func() { q.readMutation(all) })
 	case verb.IsAny("CREATE", "ALTER", "DROP", "TRUNCATE", "RENAME", "EXCHANGE", "ATTACH", "DETACH", "UNDROP", "REPLACE", "RESTORE", "IMPORT"):
 		p.definition()
-	case verb.IsAny("USE", "GRANT", "REVOKE", "COMMIT", "ROLLBACK", "SAVEPOINT", "RELEASE", "START", "XA", "UNLOCK", "FLUSH", "HELP", "DEALLOCATE"),
-		verb.Is("BEGIN") && !q.at(1).Is("NOT") && !q.has(";"), verb.IsAny("SHOW", "EXISTS") && !q.has("(", "WHERE"), explains && q.describesTable():
-	case verb.Is("LOCK"):
+	case slices.ContainsFunc(q.list[:all.to], func(t token) bool { return t.Is(";") }):
+		p.opaque("other statements inside it")
+	case verb.IsAny("USE", "GRANT", "REVOKE", "BEGIN", "COMMIT", "ROLLBACK", "SAVEPOINT", "RELEASE", "START", "XA", "UNLOCK", "FLUSH", "HELP", "DEALLOCATE"),
+		verb.IsAny("SHOW", "EXISTS") && !q.has("(", "WHERE"), explains && q.describesTable():
+	case verb.Is("LOCK") && !q.clickHouse():
 		p.lockLookups()
-	case verb.Is("PREPARE") && q.at(2).Is("FROM") && all.size() <= 5, verb.Is("EXECUTE") && !q.has("("): // checkDynamic polices their text
-	case verb.Is("SHOW"):
-		p.expressions(span{min(q.find(0, "WHERE", "LIKE", "ILIKE", "LIMIT")+1, all.to), all.to})
+	case verb.IsAny("PREPARE", "EXECUTE") && !q.clickHouse() && !q.has("("): // checkDynamic and checkExecute police their text
+	case verb.Is("SHOW") && q.find(0, "WHERE") < q.find(0, "("):
+		p.expressions(span{q.find(0, "WHERE") + 1, all.to})
 	case verb.IsAny("SET", "DO", "CALL") && !q.at(1).Is("STATEMENT"):
 		p.expressions(span{1, all.to})
 	case explains && q.clickHouse() && !verb.Is("EXPLAIN"):
@@ -178,10 +180,14 @@ func (p *policer) checkFunctions(q *queryText) {
 	for i := range q.list {
 		function := strings.ToLower(q.value(i))
 		switch {
-		case !q.isCall(i) || !p.Schema.TableFunctions[function] || madeUpRows[function] || readsLake(function) || q.isTableName(i) || q.isEngine(i):
+		case !q.isCall(i) || !p.Schema.TableFunctions[function] || q.isTableName(i) || q.isEngine(i) || function == "values" && !q.isSource(i) && q.at(0).Is("INSERT"):
 			continue
 		case function == "format" && !q.at(i-1).IsAny("FROM", "JOIN", "TABLE", "IN", "DESC", "DESCRIBE") && !q.isSource(i) && !strings.EqualFold(q.value(i+2), "Values"):
 			continue // the function that fills a pattern
+		case p.structureReadsTables(q, i):
+			p.deny("a column's default in %s() could read any table; write its structure out, and compute the column in the SELECT", q.value(i))
+		case madeUpRows[function], readsLake(function):
+			continue
 		case readsFiles(function):
 			if !q.at(i-1).Is("FUNCTION") && !q.at(0).IsAny("BACKUP", "RESTORE") && !p.namesSafeFormat(q, i) {
 				p.deny("%s() could read data in the format Values, which can hold subqueries; give it constant arguments, and name another format", q.value(i))
@@ -191,6 +197,24 @@ func (p *policer) checkFunctions(q *queryText) {
 		}
 		p.exact = true
 	}
+}
+
+// structureReadsTables reports whether the columns that a table function is given may have defaults that read one.
+func (p *policer) structureReadsTables(q *queryText, i int) bool {
+	rows := Snapshot{policies: p.PolicyMap}
+	for _, arg := range q.arguments(i) {
+		text, constant := q.stringAt(span{arg.to - 1, arg.to})
+		if q.at(arg.to-1).Is("}") && q.parameter != nil {
+			text, constant = q.parameter(q.opener(arg.to - 1))
+		}
+		p.exact = p.exact || constant
+		t := tokenize(text, q.mode)
+		if q.at(i).Is("input") && (!constant || q.after(arg.from) != arg.to) || constant && t.has("DEFAULT", "MATERIALIZED", "ALIAS", "EPHEMERAL") &&
+			slices.ContainsFunc(t.list, func(each token) bool { return each.IsName() && rows.readsByName(t.mode.Value(each.Token)) }) {
+			return true
+		}
+	}
+	return false
 }
 
 func (q *queryText) isSource(i int) bool {
@@ -233,7 +257,7 @@ func (p *policer) namesKnownTables(q *queryText, i int) bool {
 	}
 	if function == "merge" { // Sluice's own tables come and go, and hold rows that are not filtered
 		start := patternStart.FindStringSubmatch(name.Table)
-		return start != nil && !strings.HasPrefix(name.Database, "_") && !strings.HasPrefix("sluice_tmp_", start[1][:min(len(start[1]), len("sluice_"))])
+		return start != nil && !strings.HasPrefix(name.Database, "_") && !strings.HasPrefix(start[1]+"sluice_"[min(len(start[1]), len("sluice_")):], "sluice_")
 	}
 	_, known := p.Schema.Relations[name]
 	return known
@@ -268,7 +292,12 @@ func (p *policer) needPlainMode() {
 	if p.needMode(); !p.top.clickHouse() && p.r.Mode.Session.Odd != "" {
 		p.deny("under the sql_mode %s a policy could mean something else; take it out of sql_mode", p.r.Mode.Session.Odd)
 	}
+	if !p.top.clickHouse() && strings.Contains(p.top.text, "/*+") && setsMode(p.top.text) {
+		p.deny("under a hint's sql_mode a policy could mean something else; use SET")
+	}
 }
+
+var setsMode = regexp.MustCompile(`(?is)/\*\+.*SET_VAR\W+sql_mode`).MatchString
 
 // opaque lets a statement run that Sluice cannot filter, if no name in it leads to anything hidden.
 func (p *policer) opaque(construct string) {

@@ -45,6 +45,10 @@ func (p *policer) wrapper(s *fromItem) string {
 		}
 	}
 	conditions, later := p.conditionsOn(s, inner, nil), p.conditionsOn(&fromItem{}, inner, slices.Concat(s.filters, s.moved))
+	if s.rule.looksUp && p.outerJoins && !p.barrier && len(conditions) > 0 {
+		// MySQL 8.4.2 can crash on a semi-join inside an outer join whose condition is false.
+		conditions = []string{"CASE WHEN " + strings.Join(conditions, " AND ") + " THEN TRUE END"}
+	}
 	if s.early != "" {
 		conditions = append(conditions, s.early)
 	}

@@ -41,6 +41,8 @@ type queryExpr struct {
 	terms []*queryBlock
 	// whole means that it is one term, with nothing around it.
 	whole bool
+	// vetted means that what it is compared with has been found harmless.
+	vetted bool
 }
 
 // A queryBlock is one SELECT, UPDATE or DELETE.

@@ -280,7 +280,7 @@ func (q *queryText) readExpression(s span, b *queryBlock) {
 		switch {
 		case token.Is("(") && q.startsQuery(i+1):
 			q.subqueries[i] = q.readQuery(q.inside(i), queryBlock{outer: b, ctes: b.ctes, nested: true})
-		case token.IsAny(`\`, ";"), q.word(i, "SELECT", "JOIN", "UNION"), !q.clickHouse() && q.word(i, "TABLE", "STRAIGHT_JOIN"),
+		case token.IsAny(`\`, ";"), q.word(i, "SELECT", "JOIN", "UNION"), q.match(i, "INSERT", "INTO"), !q.clickHouse() && q.word(i, "TABLE", "STRAIGHT_JOIN"),
 			q.word(i, "FROM") && !q.at(i-1).IsAny("FILL", "DISTINCT") && !q.at(q.parent(i)-1).IsAny("EXTRACT", "SUBSTRING", "SUBSTR", "MID", "TRIM", "OVERLAY"):
 			q.giveUp(i)
 		case q.clickHouse() && token.Is("IN") && q.readTableAfterIn(i+1, b):

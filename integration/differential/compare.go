@@ -122,7 +122,10 @@ func Compare(filtered, onCopy Runner, count int, query func(n int) string) *Repo
 						report.WithRows++
 					}
 				}
-				mu.Unlock()
+				hopeless := report.Invalid > report.Same+100 // the backend has gone
+				if mu.Unlock(); hopeless {
+					return
+				}
 			}
 		})
 	}
