@@ -11,66 +11,6 @@ import (
 	"sluice/sqltext"
 )
 
-// A columnClass is a family of types whose values compare without a conversion that could fail.
-type columnClass uint8
-
-const (
-	untyped columnClass = iota
-	integerColumn
-	decimalColumn
-	floatColumn
-	textColumn
-	dateColumn
-	timeColumn
-	uuidColumn
-)
-
-func (c columnClass) numeric() bool {
-	return c == integerColumn || c == decimalColumn || c == floatColumn
-}
-func (c columnClass) temporal() bool { return c == dateColumn || c == timeColumn }
-
-// takes reports whether a constant of the class can be compared with such a column.
-func (c columnClass) takes(l literalClass, d sqltext.Dialect) bool {
-	switch l {
-	case smallInteger, wholeNumber, decimalNumber:
-		return c.numeric()
-	case digitString:
-		return c == textColumn || c.numeric() && d != sqltext.ClickHouse
-	case dateString:
-		return c == textColumn || c.temporal()
-	case timeString:
-		return c == textColumn || c == timeColumn || c == dateColumn && d != sqltext.ClickHouse
-	case uuidString:
-		return c == textColumn || c == uuidColumn
-	case plainString, escapedString:
-		return c == textColumn
-	}
-	return false
-}
-
-var (
-	mysqlClasses = map[string]columnClass{"tinyint": integerColumn, "smallint": integerColumn, "mediumint": integerColumn, "int": integerColumn,
-		"bigint": integerColumn, "decimal": decimalColumn, "float": floatColumn, "double": floatColumn, "char": textColumn, "varchar": textColumn,
-		"binary": textColumn, "varbinary": textColumn, "tinytext": textColumn, "text": textColumn, "mediumtext": textColumn, "longtext": textColumn,
-		"enum": textColumn, "date": dateColumn, "datetime": timeColumn, "timestamp": timeColumn, "uuid": uuidColumn}
-	// ClickHouse's decimals are left out, since comparing them can overflow.
-	clickHouseClasses = map[string]columnClass{"Int8": integerColumn, "Int16": integerColumn, "Int32": integerColumn, "Int64": integerColumn,
-		"UInt8": integerColumn, "UInt16": integerColumn, "UInt32": integerColumn, "UInt64": integerColumn, "Bool": integerColumn,
-		"Float32": floatColumn, "Float64": floatColumn, "String": textColumn, "FixedString": textColumn, "Enum8": textColumn, "Enum16": textColumn,
-		"Date": dateColumn, "Date32": dateColumn, "DateTime": timeColumn, "DateTime64": timeColumn, "UUID": uuidColumn}
-	typeName = regexp.MustCompile(`^(?:LowCardinality\(|Nullable\()*(\w*)`)
-)
-
-func baseType(text string) string { return typeName.FindStringSubmatch(text)[1] }
-
-func classOfType(d sqltext.Dialect, text string) columnClass {
-	if d == sqltext.ClickHouse {
-		return clickHouseClasses[baseType(text)]
-	}
-	return mysqlClasses[strings.ToLower(baseType(text))]
-}
-
 func (p *policer) external(name policies.Name) *table.Table {
 	for _, t := range p.r.External.Like(name.Table) {
 		if p.Schema.Fold(policies.Name{Database: t.Database, Table: t.Name}) == name {
@@ -286,39 +226,6 @@ func (p *policer) columnWithin(b *queryBlock, i int) columnRef {
 	defer func() { b.resolving = false }()
 	return p.columnAt(b, i)
 }
-
-// endsInString reports whether an item may have a string for an alias. A kept plan must not depend on which.
-func (q *queryText) endsInString(item span) bool {
-	return item.size() > 1 && q.at(item.to-1).Kind == sqltext.String && q.mayDefineAlias(item.to-1)
-}
-
-// isStar reports whether an item of a select list is * or t.*.
-func (q *queryText) isStar(item span) bool {
-	_, next := q.chain(item.from)
-	return q.at(item.to-1).Is("*") && (item.size() == 1 || next == item.to-2)
-}
-
-// labelOf returns the name of an item of a select list, if it has an alias or is a column.
-func (q *queryText) labelOf(item span) string {
-	last := item.to - 1
-	if parts, next := q.chain(item.from); next == item.to {
-		return parts[len(parts)-1]
-	}
-	before := q.at(last - 1)
-	switch token := q.at(last); {
-	case !token.IsName() && token.Kind != sqltext.String, item.size() < 2:
-	case before.Is("AS"):
-		return q.value(last)
-	case !q.mayDefineAlias(last), q.word(last, "NULL", "TRUE", "FALSE", "UNKNOWN"):
-	case token.Kind == sqltext.String && !before.Is(")"), token.Is("END") && len(q.cut(span{item.from, last}, "THEN")) == 1 && q.find(item.from, "CASE") < last:
-	case token.Kind == sqltext.Word && timeUnit(token.Text) && q.find(item.from, "INTERVAL") < last && !timeUnit(before.Text):
-	default:
-		return q.value(last)
-	}
-	return ""
-}
-
-var timeUnit = regexp.MustCompile(`^(?i:(microsecond|second|minute|hour|day|week|month|quarter|year)(_[a-z]+)?)$`).MatchString
 
 // passesRows reports whether each row of the block is made of one row of its FROM, whichever others there are.
 func (b *queryBlock) passesRows() bool {

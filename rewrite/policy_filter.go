@@ -2,12 +2,10 @@ package rewrite
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"sluice/policies"
-	"sluice/sqltext"
 )
 
 // filter makes the edits that hold a resolved text to the policies.
@@ -182,95 +180,6 @@ func (p *policer) qualifyRoutines(q *queryText) {
 	for i := 0; i < len(q.list) && !q.clickHouse(); i++ {
 		if q.isCall(i) && !q.placed[i] && p.has(p.routine(policies.Name{Database: q.database, Table: q.value(i)})) {
 			q.edits = append(q.edits, insertion(q.at(i).Pos, " "+q.mode.Dialect.QuoteName(q.database)+"."))
-		}
-	}
-}
-
-// fixItems keeps the columns of a block's result, and their labels, as they were.
-func (p *policer) fixItems(b *queryBlock) {
-	q := b.text
-	for _, item := range b.items {
-		parts, next := q.chain(item.from)
-		switch {
-		case q.at(item.from).Is("*") || q.match(next, ".", "*"):
-			p.fixStar(b, item, parts)
-		case q.clickHouse(), q.trusted:
-		case next == item.to: // a merged subquery gives its own spelling of the name
-			if ref := p.findColumn(b, parts); ref.source != nil && ref.source.rule != nil && !ref.source.inline && ref.Name != parts[len(parts)-1] {
-				q.putAfter(item.to-1, " AS "+q.mode.Dialect.QuoteName(parts[len(parts)-1]))
-			}
-		case q.labelOf(item) == "":
-			p.keepLabel(b, item)
-		}
-	}
-}
-
-// versionMarks are those of a comment that runs, in the space between two tokens.
-var versionMarks = regexp.MustCompile(`/\*M?!\d*|^(\s*)\*/`)
-
-// keepLabel names an item after its text, as MySQL would have, if that text has changed.
-func (p *policer) keepLabel(b *queryBlock, item span) {
-	const longestLabel, longestName = 255, 64
-	q := b.text
-	pos, end := q.at(item.from).Pos, q.at(item.to-1).End()
-	if !slices.ContainsFunc(q.edits, func(e sqltext.Edit) bool { return pos <= e.Pos && e.Pos < end }) {
-		return
-	}
-	label := q.at(item.from).Text
-	for i := item.from + 1; i < item.to; i++ {
-		label += versionMarks.ReplaceAllString(q.text[q.at(i-1).End():q.at(i).Pos], "$1") + q.at(i).Text
-		if len(label) > longestLabel {
-			break
-		}
-	}
-	if bare := q.bare(item); q.labelOf(bare) != "" {
-		label = q.labelOf(bare)
-	}
-	if len(label) > longestLabel {
-		label = strings.ToValidUTF8(label[:longestLabel], "")
-	}
-	if (len(label) <= longestName || !b.nested) && !strings.Contains(label, "\x00") {
-		q.putAfter(item.to-1, " AS "+q.mode.Dialect.QuoteName(p.inSessionCharset(label)))
-		p.exact = p.exact || q == p.top && p.hasSlotIn(pos, end)
-	}
-}
-
-func (p *policer) hasSlotIn(pos, end int) bool {
-	for at := range p.slots {
-		if pos <= at && at < end {
-			return true
-		}
-	}
-	return false
-}
-
-// fixStar keeps out of a star the columns that it would have left out, but that a wrapper must give.
-func (p *policer) fixStar(b *queryBlock, item span, qualifier []string) {
-	q := b.text
-	for _, s := range b.sources {
-		if s.rule == nil || s.inline || s.place == written || len(qualifier) > 0 && p.sourceCalled(b, qualifier) != s {
-			continue
-		}
-		var shown, hidden []string
-		for _, c := range p.neededColumns(s) {
-			if name := q.mode.Dialect.QuoteName(c.Name); c.Hidden {
-				hidden = append(hidden, name)
-			} else {
-				shown = append(shown, q.mode.Dialect.QuoteName(s.label())+"."+name)
-			}
-		}
-		star := span{item.from, item.from + 1}
-		for !q.at(star.to - 1).Is("*") {
-			star.to++
-		}
-		switch {
-		case hidden == nil:
-		case len(qualifier) == 0 && len(b.sources) > 1:
-			p.refuse(&reachCause{table: s.table}, "beside its column %s a join cannot have a bare *; write table.*", hidden[0])
-		case q.clickHouse():
-			q.putAfter(star.to-1, " EXCEPT ("+strings.Join(hidden, ", ")+")")
-		default:
-			q.put(star, " "+strings.Join(shown, ", "))
 		}
 	}
 }

@@ -2,7 +2,6 @@ package rewrite
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"sluice/policies"
@@ -69,49 +68,6 @@ var (
 	readsLake  = regexp.MustCompile(`^(iceberg|deltalake|hudi|paimon)`).MatchString
 	readsFiles = regexp.MustCompile(`^((s3|oss|gcs|cosn|hdfs|azureblobstorage|file)(cluster)?|format)$`).MatchString
 )
-
-// namesSafeFormat reports whether the call at i, which reads files, is sure not to read them as Values.
-// Unless an argument or the file's extension names a format, ClickHouse goes by what is in the file.
-func (p *policer) namesSafeFormat(q *queryText, i int) bool {
-	formats, err := p.r.column(Formats, "")
-	stop(err)
-	isFormat := func(name string) bool {
-		return slices.ContainsFunc(formats, func(format string) bool { return strings.EqualFold(format, name) })
-	}
-	var args []string
-	named := false
-	for _, arg := range q.arguments(i) {
-		key := ""
-		if q.isCall(arg.from) && q.at(arg.from).IsAny("headers", "extra_credentials") {
-			continue
-		} else if q.at(arg.from + 1).Is("=") {
-			key, arg.from = q.value(arg.from), arg.from+2
-		}
-		text, constant := q.value(arg.from), arg.size() == 1 && !q.aliases[q.value(arg.from)]
-		if q.isParameter(arg.from) && q.after(arg.from) == arg.to && q.parameter != nil {
-			text, constant = q.parameter(arg.from)
-		}
-		if !constant || strings.EqualFold(text, "Values") {
-			return false
-		}
-		if named = named || key == "format" && isFormat(text); key == "" {
-			args = append(args, text)
-		}
-	}
-	if strings.HasSuffix(strings.ToLower(q.value(i)), "cluster") && len(args) > 0 {
-		args = args[1:]
-	}
-	at := func(n int) bool { return n < len(args) && isFormat(args[n]) }
-	switch {
-	case named, len(args) == 0, q.at(i).Is("format"):
-		return named || at(0)
-	case at(1) && len(args) <= 4, at(2) && strings.EqualFold(args[1], "NOSIGN"), at(3) && len(args) <= 6, at(4) && len(args) == 7:
-		return true
-	}
-	return safeExtension(args[0])
-}
-
-var safeExtension = regexp.MustCompile(`^[^?#]*\.(csv|tsv|parquet|orc|json|jsonl|ndjson|avro|arrow|native)(\.(gz|zst|lz4|bz2|xz|br))?$`).MatchString
 
 // showsSessions returns what, at token i, would show other sessions' statements or the server's logs and files.
 func (q *queryText) showsSessions(i int, admin bool) string {

@@ -252,32 +252,3 @@ func (q *queryText) readSuffix(source *fromItem, s span) int {
 	source.after.to = i
 	return i
 }
-
-// readChange reads MySQL's UPDATE or DELETE.
-func (q *queryText) readChange(b *queryBlock, s span) {
-	i := s.from + 1
-	for q.word(i, "LOW_PRIORITY", "QUICK", "IGNORE") {
-		i++
-	}
-	b.clauses["CHANGE"] = s
-	if q.at(s.from).Is("UPDATE") {
-		set := q.find(i, "SET")
-		b.clauses["FROM"] = span{i, set}
-		q.readClauses(b, "SET", span{min(set+1, s.to), s.to})
-		return
-	}
-	from := q.find(i, "FROM")
-	if from >= s.to {
-		q.giveUp(i)
-	}
-	if using := q.find(i, "USING", "JOIN", "STRAIGHT_JOIN", "WHERE"); from == i && q.at(using).Is("USING") {
-		i, from = i+1, using
-	}
-	if from > i {
-		b.clauses["TARGETS"] = span{i, from}
-		for n := i; n < from; n++ {
-			q.placed[n] = true
-		}
-	}
-	q.readClauses(b, "FROM", span{from + 1, s.to})
-}

@@ -56,7 +56,8 @@ func (g *generator) spell(name string) string {
 func (g *generator) query(depth int, outer []relation) (string, []column) {
 	with, known := "", len(g.ctes)
 	defer func() { g.ctes = g.ctes[:known] }()
-	if depth > 0 && outer == nil && g.one(5) {
+	// From a WITH inside a derived table, MariaDB takes an outer common table's name for a real table's.
+	if shadowed := known > 0 && g.ctes[0].name[0] != 'c'; depth > 0 && outer == nil && g.one(5) && (!shadowed || g.clickHouse) {
 		body, columns := g.query(depth-1, nil)
 		name := g.fresh("c")
 		if g.one(3) && known == 0 && depth == 2 {
@@ -89,7 +90,7 @@ func (g *generator) source(depth int, taken []relation, joins bool) (string, rel
 		return "(" + body + ") AS " + alias, relation{alias, columns}
 	}
 	r := pick(g, tables[0], tables[0], tables[1], tables[2], pick(g, tables...), pick(g, tables...), pick(g, views...).relation)
-	if last := len(g.ctes) - 1; last >= 0 && !g.read[g.ctes[last].name] { // in one that goes unread, MariaDB finds no outer one
+	if last := len(g.ctes) - 1; last >= 0 && !g.read[g.ctes[last].name] {
 		r = g.ctes[last]
 	} else if last >= 0 && g.one(2) {
 		r = pick(g, g.ctes...)
