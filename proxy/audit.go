@@ -157,12 +157,20 @@ func (s *session) recordRefusal(text string, err error) {
 		return
 	}
 	e, cause := s.entry(audit.Refusal, rewrite.AppendShape(nil, text, s.mode)), causeOf(err)
-	// A denial names the location that it is about, and hides what is secret in that. Other messages may quote anything.
-	if cause != rewrite.Denied {
-		err = credentials.NewRedactor(slices.DeleteFunc(rewrite.Strings(text, s.mode), func(value string) bool { return len(value) < 4 })).Error(err)
-	}
-	e.Outcome, e.Reason = audit.Refused, fmt.Sprintf("%.2000s", err)
+	e.Outcome, e.Reason = audit.Refused, fmt.Sprintf("%.2000s", s.withoutLiterals(err, text))
 	s.gateway.log.Info("statement refused", "user", e.User, "client", s.peer, "backend", s.Name, "reason", e.Reason, "statement", e.Statement)
 	s.gateway.audit.Write(&e)
 	s.gateway.metrics.refusals.WithLabelValues(s.Name, codes[cause].label).Inc()
+}
+
+// withoutLiterals returns the message of a refusal, less what it quotes of the statement's strings.
+func (s *session) withoutLiterals(refusal error, text string) string {
+	switch cause := causeOf(refusal); {
+	case cause == rewrite.Denied, cause == rewrite.TooLarge: // a denial names its location, and hides what is secret in that
+		return refusal.Error()
+	case len(text) > rewrite.MaxShape:
+		return codes[cause].label
+	}
+	literals := slices.DeleteFunc(rewrite.Strings(text, s.mode), func(value string) bool { return len(value) < 4 })
+	return credentials.NewRedactor(literals).Error(refusal).Error()
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -70,4 +71,15 @@ func TestAPanicEndsOneConnection(t *testing.T) {
 	require.Error(t, err)
 	require.Empty(t, s.gateway.clients.all())
 	require.Regexp(t, `msg=panic .* cause="a bug" stack=`, log.String())
+}
+
+func TestRefusalsAreRecordedWithoutLiterals(t *testing.T) {
+	var log bytes.Buffer
+	s := observedSession(t, slog.New(slog.NewTextHandler(&log, nil)))
+	refusal := rewrite.Refusef(rewrite.Invalid, "the properties go wrong near y=hunter22")
+	for _, text := range []string{"SET 'key=hunter22'", `SELECT sluice("SET 'key=hunter22'")`, "SET 'key=hunter22", strings.Repeat("a,", 9000) + "'key=hunter22'"} {
+		s.recordRefusal(text, refusal)
+	}
+	require.Equal(t, 3, strings.Count(log.String(), "the properties go wrong near **********"))
+	require.NotContains(t, log.String(), "hunter")
 }

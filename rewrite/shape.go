@@ -6,8 +6,8 @@ import (
 	"sluice/sqltext"
 )
 
-// maxShape is how much of a statement is recorded.
-const maxShape = 8 << 10
+// MaxShape is how much of a statement is recorded.
+const MaxShape = 8 << 10
 
 // AppendShape appends a statement without its comments and data, and with ? for
 // each literal. It is quick, and tells statements apart; Recorded makes it fit to record.
@@ -15,7 +15,7 @@ func AppendShape(shape []byte, text string, mode sqltext.Mode) []byte {
 	return appendShape(shape, text, mode, nil)
 }
 
-// appendShape shows visit each string that it leaves out.
+// appendShape shows visit each token that it leaves out.
 func appendShape(shape []byte, text string, mode sqltext.Mode, visit func(sqltext.Token)) []byte {
 	lexer := sqltext.NewLexer(text, mode)
 	// Once a statement has been carried in sluice('...') a few times, the string is just a string.
@@ -28,7 +28,7 @@ func appendShape(shape []byte, text string, mode sqltext.Mode, visit func(sqltex
 		switch {
 		case token.Kind == sqltext.End:
 			return shape
-		case len(shape)-start+len(token.Text) > maxShape && token.IsName(), len(shape)-start > maxShape:
+		case len(shape)-start+len(token.Text) > MaxShape && token.IsName(), len(shape)-start > MaxShape:
 			return append(shape, "..."...)
 		case token.Is("sluice") && last.Is("SELECT") && len(shape)-start == len("SELECT ") && carriers < maxCarriers:
 			if ahead := lexer; ahead.Accept("(") && ahead.Peek().Kind == sqltext.String {
@@ -42,7 +42,7 @@ func appendShape(shape []byte, text string, mode sqltext.Mode, visit func(sqltex
 			}
 			inserts = inserts || mode.Dialect == sqltext.ClickHouse && token.Is("INSERT")
 		default:
-			if shape = append(shape, '?'); visit != nil && token.Kind == sqltext.String {
+			if shape = append(shape, '?'); visit != nil {
 				visit(token)
 			}
 		}
@@ -60,12 +60,15 @@ func Recorded(shape []byte, mode sqltext.Mode) string {
 	return strings.ReplaceAll(Mask(string(shape), mode.Dialect), "'"+hidden+"'", "?")
 }
 
-// Strings returns the values of the strings that AppendShape leaves out.
+// Strings returns the values of the strings that AppendShape leaves out, and of any text that it cannot read.
 func Strings(text string, mode sqltext.Mode) []string {
 	var values []string
 	appendShape(nil, text, mode, func(token sqltext.Token) {
-		if len(token.Text) <= maxShape {
+		switch token.Kind {
+		case sqltext.String:
 			values = append(values, mode.Value(token))
+		case sqltext.Unclosed, sqltext.Unsure:
+			values = append(values, token.Text)
 		}
 	})
 	return values

@@ -53,7 +53,7 @@ func FuzzShape(f *testing.F) {
 			mode = sqltext.Mode{Dialect: sqltext.MySQL, Version: 80402}
 		}
 		shape := AppendShape(nil, text, mode)
-		require.LessOrEqual(t, len(shape), maxShape+8)
+		require.LessOrEqual(t, len(shape), MaxShape+8)
 		Recorded(shape, mode)
 		ReadKill(text, mode)
 	})

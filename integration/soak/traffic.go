@@ -156,7 +156,9 @@ func (s *soak) underTraffic(do func() error) error {
 					t := own[rand.N(len(own))]
 					err := t.run(r)
 					if errors.Is(err, errWrong) {
-						return fmt.Errorf("%s, by %s: %w", t.name, r.name, err)
+						err = fmt.Errorf("%s, by %s: %w", t.name, r.name, err)
+						log.Print(err) // now, among the faults
+						return err
 					}
 					outcomes.add(t, err)
 					time.Sleep(rand.N(map[bool]time.Duration{false: 50 * time.Millisecond, true: time.Second}[slow]))
