@@ -19,7 +19,7 @@ func (p *phrase) showing() (string, error) {
 		p.accept("TABLE")
 		return p.about(func(t *table.Table) string {
 			if clickhouse {
-				return "DESCRIBE TABLE null(" + p.r.Mode.Dialect.Quote(t.Structure(nil)) + ") " + p.rest()
+				return "DESCRIBE TABLE null(" + p.r.Mode.Dialect.Quote(t.Structure(nil, "")) + ") " + p.rest()
 			} else if p.ended() {
 				return p.showColumns(t, false, "")
 			}

@@ -59,7 +59,7 @@ func (e *Engine) Direct(ctx context.Context, scan *external.Scan) (sql string, o
 		}
 	}
 	if selects == nil {
-		return "(SELECT * FROM null(" + dialect.Quote(scan.Sources[0].Table.Structure(nil)) + "))", true, nil
+		return "(SELECT * FROM null(" + dialect.Quote(scan.Sources[0].Table.Structure(nil, "")) + "))", true, nil
 	}
 	return "(" + strings.Join(selects, " UNION ALL ") + ")", true, nil
 }

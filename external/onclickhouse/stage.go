@@ -27,7 +27,8 @@ const (
 // reader does: it gives the rows after all, or the error that MySQL's users would get.
 func (e *Engine) Stage(ctx context.Context, job *external.Job, scan *external.Scan) (string, error) {
 	name, counted := external.TemporaryName(), job.Rows.Load()
-	create := "CREATE TEMPORARY TABLE " + name + " (" + scan.Sources[0].Table.Structure(scan.Pick) + ") ENGINE = Log"
+	// Log keeps the rows on disk. Compressing them would take longer than all else.
+	create := "CREATE TEMPORARY TABLE " + name + " (" + scan.Sources[0].Table.Structure(scan.Pick, " CODEC(NONE)") + ") ENGINE = Log"
 	if _, err := e.Query(ctx, create); err != nil {
 		return "", fmt.Errorf("the rows are staged in a temporary table, which takes CREATE ARBITRARY TEMPORARY TABLE and a session that may write: %s", err.Error())
 	}

@@ -65,12 +65,12 @@ func (t *Table) ClickHouseType(column int) string {
 	return t.Columns[column].Type.ClickHouse()
 }
 
-// Structure returns ClickHouse's definition of some of the columns, or with nil of all.
-func (t *Table) Structure(pick []int) string {
+// Structure returns ClickHouse's definition of some of the columns, or with nil of all. Each ends with more.
+func (t *Table) Structure(pick []int, more string) string {
 	var definitions []string
 	for i, c := range t.Columns {
 		if pick == nil || slices.Contains(pick, i) {
-			definitions = append(definitions, sqltext.ClickHouse.QuoteName(c.Name)+" "+t.ClickHouseType(i))
+			definitions = append(definitions, sqltext.ClickHouse.QuoteName(c.Name)+" "+t.ClickHouseType(i)+more)
 		}
 	}
 	return strings.Join(definitions, ", ")

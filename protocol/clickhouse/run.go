@@ -147,10 +147,7 @@ func (c *Conn) Run(ctx context.Context, q *Query, data *Strings, progress func(P
 // ReadNative returns the rows of a result in the Native format whose columns are strings.
 func ReadNative(data []byte) ([][]string, error) {
 	in, result := wire.NewReader(bytes.NewReader(data)), &Result{}
-	for {
-		if _, err := in.Peek(1); err != nil {
-			return result.Rows, nil
-		}
+	for next, _ := in.Peek(1); next != nil; next, _ = in.Peek(1) {
 		// A block of the format is one of the protocol without its first fields.
 		in = wire.NewReader(io.MultiReader(bytes.NewReader([]byte{0}), in))
 		d := &decoder{in: in}
@@ -158,4 +155,5 @@ func ReadNative(data []byte) ([][]string, error) {
 			return nil, d.err
 		}
 	}
+	return result.Rows, nil
 }
