@@ -62,15 +62,18 @@ func (c *Catalog) Jobs(ctx context.Context, backend, user string, limit int) ([]
 		WHERE backend = ? AND ? IN ('', user_name) ORDER BY state <> ?, began DESC, id DESC LIMIT ?`, backend, user, Running, limit)
 }
 
+// tidyJobs ends the jobs of gateways that have died. One whose write, which has its id, was decided has had its effect.
 func (s step) tidyJobs() error {
-	// The job of a write that was decided has the write's id, and will be finished by recovery.
-	return s.exec(`UPDATE jobs SET state = ?, failure = 'its gateway stopped' WHERE state = ? AND `+lapsed+`
-		AND id NOT IN (SELECT id FROM writes WHERE decided > 0 AND state <> ?)`, Interrupted, Running, s.now, s.Gateway, s.Process, Done)
+	err := s.exec(`UPDATE jobs SET state = ? WHERE state = ? AND `+lapsed+` AND id IN (SELECT id FROM writes WHERE decided > 0)`, Finished, Running, s.now, s.Gateway, s.Process)
+	if err != nil {
+		return err
+	}
+	return s.exec(`UPDATE jobs SET state = ?, failure = 'its gateway stopped' WHERE state = ? AND `+lapsed, Interrupted, Running, s.now, s.Gateway, s.Process)
 }
 
-// FinishJob records that recovery has completed a job's write.
+// FinishJob records that recovery has completed the write of a job that had not known of its commit.
 func (c *Catalog) FinishJob(ctx context.Context, h Holder, id string, rows int64) error {
 	return c.step(ctx, h, func(s step) error {
-		return s.exec(`UPDATE jobs SET state = ?, row_count = ?, failure = '', seen = ? WHERE id = ?`, Finished, rows, s.now, id)
+		return s.exec(`UPDATE jobs SET state = ?, row_count = ?, failure = '' WHERE id = ?`, Finished, rows, id)
 	})
 }

@@ -33,13 +33,15 @@ var ErrFenced = errors.New("its lease was lost")
 // A State is how far a write has come.
 type State string
 
-// A write goes from Writing to Undone, or through the others in order. Only one that renames an object is ever Published.
+// A write goes from Writing to Undone, or through the others in order. Only one that renames an object is
+// ever Published, and only one whose replaced objects could come back is ever Lingering.
 const (
 	Writing   State = "writing"
 	Undone    State = "undone"
 	Decided   State = "decided"
 	Clearing  State = "clearing"
 	Published State = "published"
+	Lingering State = "lingering"
 	Done      State = "done"
 )
 
@@ -52,6 +54,8 @@ type Write struct {
 	// Decided and Published are the ticks at which it reached those states, or zero, and Changed that of its last step.
 	Decided, Published, Changed int64
 	Age                         time.Duration
+	// Linger is how long it is to be Lingering.
+	Linger time.Duration
 	// Lapsed means that no one holds it.
 	Lapsed bool
 }
@@ -120,7 +124,7 @@ func (s step) writes(condition string, args ...any) ([]Write, error) {
 }
 
 // Holds reports whether a write keeps others from its location.
-func (w Write) Holds() bool { return w.State != Undone && w.State != Done }
+func (w Write) Holds() bool { return w.State != Undone && w.State != Lingering && w.State != Done }
 
 // BeginWrite returns the writes that overlap a location and are not Done, and takes the lease on it unless one of those Holds it.
 func (c *Catalog) BeginWrite(ctx context.Context, h Holder, w Write, lease time.Duration) (earlier []Write, err error) {
@@ -152,6 +156,11 @@ func (c *Catalog) Advance(ctx context.Context, h Holder, w *Write, to State) err
 			next.Decided = tick
 		case to == Published:
 			next.Published = tick
+		}
+		if to == Lingering { // it lapses by the clock alone
+			if err := s.exec(`UPDATE writes SET gateway = '', process = '', expires = ? WHERE id = ?`, s.now+w.Linger.Milliseconds(), w.ID); err != nil {
+				return err
+			}
 		}
 		return s.exec(`UPDATE writes SET state = ?, detail = ?, decided = ?, published = ?, changed = ? WHERE id = ?`, to, w.Detail, next.Decided, next.Published, tick, w.ID)
 	})
@@ -214,13 +223,13 @@ func (c *Catalog) Tidy(ctx context.Context, h Holder) (orphans []Write, err erro
 		return nil, err
 	}
 	err = c.step(ctx, h, func(s step) error {
+		if err := s.tidyJobs(); err != nil {
+			return err
+		}
 		if err := s.exec(`DELETE FROM reads_running WHERE `+lapsed, s.now, h.Gateway, h.Process); err != nil {
 			return err
 		}
 		if err := s.exec(`DELETE FROM writes WHERE state = ? AND NOT EXISTS (SELECT 1 FROM reads_running WHERE tick < changed)`, Done); err != nil {
-			return err
-		}
-		if err := s.tidyJobs(); err != nil {
 			return err
 		}
 		orphans, err = s.writes(lapsed+` AND state <> ?`, s.now, h.Gateway, h.Process, Done)

@@ -36,7 +36,7 @@ func (j *Journal) begin(ctx context.Context, id string, intent Intent, s *store.
 				continue
 			}
 			// One that is undone no longer stands in the way, whether or not its objects could be deleted.
-			if err := j.settle(ctx, other.ID, false, s); err != nil && other.Decided > 0 && !errors.Is(err, catalog.ErrFenced) {
+			if err := j.settle(ctx, other.ID, false, s); err != nil && other.Decided > 0 && other.Holds() && !errors.Is(err, catalog.ErrFenced) {
 				return false, fmt.Errorf("an earlier write to %s was committed, and cannot be completed: %w", intent.Place, err)
 			}
 		}
@@ -136,8 +136,14 @@ func (w *writer) finish(ctx context.Context) error {
 		}
 		obsolete = []string{w.Staged}
 	}
+	if w.State == catalog.Lingering { // the other names may be in use again
+		w.Replaced, obsolete = w.Recent, w.Recent
+	}
 	if err := w.store.Delete(ctx, obsolete); err != nil {
 		return err
+	}
+	if w.entry.Linger = w.Journal.Linger; w.Recent != nil && w.State != catalog.Lingering {
+		return w.advance(ctx, catalog.Lingering)
 	}
 	return w.advance(ctx, catalog.Done)
 }

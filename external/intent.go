@@ -25,6 +25,8 @@ type Intent struct {
 	Rows int64 `json:"rows,omitempty"`
 	// Replaced are the paths to delete.
 	Replaced []string `json:"replaced,omitempty"`
+	// Recent are those of them that an upload which was given up, and tried again, could still bring back.
+	Recent []string `json:"recent,omitempty"`
 	// Staged is an object of Size bytes that takes the name Named after the decision. Overwrites means that the name was in use.
 	Staged     string `json:"staged,omitempty"`
 	Size       int64  `json:"size,omitempty"`

@@ -7,6 +7,8 @@
 //  2. It writes objects that have its id in their names. Readers ignore those.
 //  3. It records the decision, with the objects that it replaces. That is the commit.
 //  4. It waits for the readers that began earlier, and deletes the replaced objects.
+//  5. An upload that timed out can arrive after its repeat has been replaced. So for a while
+//     readers go on ignoring replaced objects that were young, and then those are deleted again.
 //
 // A reader records the tick at which it began, lists, and then asks the journal
 // what to ignore: the objects of each write that was not decided by that tick,
@@ -61,7 +63,9 @@ type Journal struct {
 	Holder catalog.Holder
 	// ReaderWait is how long a write waits for the readers of what it replaces.
 	ReaderWait time.Duration
-	Log        *slog.Logger
+	// Linger is how long after it was sent an upload is taken to be able to arrive.
+	Linger time.Duration
+	Log    *slog.Logger
 }
 
 // newID returns a name that sorts by time, and that no other name holds.

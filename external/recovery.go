@@ -81,14 +81,16 @@ func (j *Journal) recover(ctx context.Context, w catalog.Write, open Opener) err
 	case e.Credential == "" && e.Swept:
 		return pause(ctx, stragglerTime-w.Age)
 	case e.Credential == "":
-		j.Log.Warn("a write that used a session's own keys waits for the next write to its location", "job", w.ID, "location", e.Place.String())
+		if w.State != catalog.Lingering {
+			j.Log.Warn("a write that used a session's own keys waits for the next write to its location", "job", w.ID, "location", e.Place.String())
+		}
 		return pause(ctx, time.Hour)
 	}
 	s, err := open(ctx, w.ID, e.Intent)
 	if err == nil {
 		err = j.settle(ctx, w.ID, false, s)
 	}
-	if err == nil && w.State != catalog.Undone {
+	if err == nil && w.Holds() {
 		j.Log.Info("recovered a write", "job", w.ID, "committed", w.Decided > 0)
 	}
 	return err

@@ -75,6 +75,11 @@ func (j *Journal) read(ctx context.Context, place credentials.Place, list Lister
 func visible(objects []store.Object, writes []catalog.Write, tick int64, prefix string) ([]File, error) {
 	var unseen []*entry
 	hidden, renamed := map[string]bool{}, map[string]*entry{}
+	hide := func(paths []string) {
+		for _, path := range paths {
+			hidden[path] = true
+		}
+	}
 	for _, w := range writes {
 		e, err := decode(w)
 		switch {
@@ -90,10 +95,10 @@ func visible(objects []store.Object, writes []catalog.Write, tick int64, prefix 
 			}
 		case e.Staged != "" && (e.Published == 0 || e.Published > tick) && strings.HasPrefix(e.Named, prefix):
 			renamed[e.Named] = e
-		case e.State != catalog.Done || e.Changed > tick:
-			for _, path := range e.Replaced {
-				hidden[path] = true
-			}
+		case e.Holds() || e.Changed > tick:
+			hide(e.Replaced)
+		default:
+			hide(e.Recent)
 		}
 	}
 	var files []File

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"strings"
 	"sync"
+	"time"
 
 	"sluice/credentials"
 	"sluice/external/rows"
@@ -182,7 +184,7 @@ func (w *writer) prepare(ctx context.Context, out *Output, fill func(context.Con
 			r.Warnings = []string{"the SELECT gave no rows, so the partition " + out.Table.Folder(out.Static) + " was kept as it is"}
 		}
 	default:
-		w.Replaced, err = w.existing(ctx, out, func(folder string) bool { return out.Table.Partitions == 0 || out.folders[folder] })
+		err = w.findReplaced(ctx, out)
 		r.Removed = len(w.Replaced)
 	}
 	return r, err
@@ -234,17 +236,22 @@ func (w *writer) writeNothing(ctx context.Context, out *Output) error {
 	return file.Close()
 }
 
-// existing returns the data objects of others in the partitions that match.
-func (w *writer) existing(ctx context.Context, out *Output, matches func(folder string) bool) (paths []string, err error) {
+// findReplaced lists the data objects of others in the partitions that have got rows.
+func (w *writer) findReplaced(ctx context.Context, out *Output) error {
 	// Another writer may have spelt a partition's value in another way, so the whole table is listed.
 	objects, err := w.store.List(ctx, out.Table.Root().Path)
 	for _, o := range objects {
-		if folder, ok := folderOf(out.Table, o.Path); ok && !w.owns(o.Path) && matches(folder) {
-			paths = append(paths, o.Path)
+		if folder, ok := folderOf(out.Table, o.Path); ok && !w.owns(o.Path) && (out.Table.Partitions == 0 || out.folders[folder]) {
+			if w.Replaced = append(w.Replaced, o.Path); usedOnce.MatchString(o.Path) && time.Since(o.Modified) < w.Journal.Linger {
+				w.Recent = append(w.Recent, o.Path)
+			}
 		}
 	}
-	return paths, err
+	return err
 }
+
+// usedOnce matches the names that NewPath makes, which no later object has.
+var usedOnce = regexp.MustCompile(`/part-\w+-\d{5,}-[0-9a-f]{8}\.[\w.]+$`)
 
 // folderOf returns the identity of the partition that an object is data of.
 func folderOf(t *table.Table, path string) (string, bool) {

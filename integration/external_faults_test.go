@@ -140,7 +140,7 @@ func (r *rig) store(transport http.RoundTripper) *store.Store {
 
 // journal is that of a run of a gateway. A later run of the same gateway takes over from an earlier one.
 func (r *rig) journal(ledger external.Ledger, gateway string) *external.Journal {
-	return &external.Journal{Ledger: ledger, Holder: catalog.Holder{Gateway: gateway, Process: fmt.Sprintf("%09d", serial.Add(1))}, ReaderWait: patience, Log: slog.New(slog.DiscardHandler)}
+	return &external.Journal{Ledger: ledger, Holder: catalog.Holder{Gateway: gateway, Process: fmt.Sprintf("%09d", serial.Add(1))}, ReaderWait: patience, Linger: patience, Log: slog.New(slog.DiscardHandler)}
 }
 
 // write puts the numbers into the partitions n % 2, or all into the one object that w names.
@@ -226,18 +226,13 @@ func TestExternalOverwriteSurvivesAFaultAtEveryCall(t *testing.T) {
 						require.Equal(t, old, want, "%s: %v", where, err)
 					}
 
-					ctx, stop := context.WithCancel(t.Context())
-					var recovery sync.WaitGroup
 					restarted := r.journal(r.catalog, "writer")
-					recovery.Go(func() {
-						restarted.Recover(ctx, func(context.Context, string, external.Intent) (*store.Store, error) { return direct, nil })
-					})
+					stop := r.recover(restarted, direct)
 					eventually(t, where+": the store holds just the table", func() bool { return r.outside() == want })
 					require.Equal(t, want, r.seen(), where)
 					require.NoError(t, r.write(restarted, direct, w, 4, 5, 6, 7, 8), where)
 					require.Equal(t, fresh, r.outside(), where)
 					stop()
-					recovery.Wait()
 					r.forgetUndone()
 				}
 			}
@@ -275,6 +270,34 @@ func TestExternalOverwriteWaitsForItsReaders(t *testing.T) {
 			_, err = r.read(late)
 			require.ErrorContains(t, err, "was replaced or deleted while it was being read")
 		})
+	}
+}
+
+func TestExternalUploadThatArrivesLateStaysUnseen(t *testing.T) {
+	r := newRig(t)
+	r.anew()
+	j, direct := r.journal(r.catalog, "writer"), r.store(plainClient.Transport)
+	j.Linger = 3 * time.Second
+	require.NoError(t, r.write(j, direct, external.Write{}, 2))
+	first, err := stack.S3.List(strings.TrimPrefix(r.table.Place.Path, services.Bucket+"/"))
+	require.NoError(t, err)
+	require.NoError(t, r.write(j, direct, external.Write{Overwrite: true}, 4))
+	require.NoError(t, stack.S3.Put(first[0], "2\n"))
+	require.Equal(t, "4", r.seen())
+	defer r.recover(r.journal(r.catalog, "writer"), direct)()
+	eventually(t, "it is deleted again", func() bool { return r.outside() == "4" })
+}
+
+// recover runs recovery until stop.
+func (r *rig) recover(j *external.Journal, s *store.Store) (stop func()) {
+	ctx, cancel := context.WithCancel(r.Context())
+	var recovery sync.WaitGroup
+	recovery.Go(func() {
+		j.Recover(ctx, func(context.Context, string, external.Intent) (*store.Store, error) { return s, nil })
+	})
+	return func() {
+		cancel()
+		recovery.Wait()
 	}
 }
 

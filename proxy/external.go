@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"sluice/catalog"
 	"sluice/config"
@@ -125,7 +126,7 @@ func (s *session) filteredOn(ctx context.Context, name []string) ([][]string, er
 func (g *Gateway) journal() *external.Journal {
 	keeping := &g.transfers
 	keeping.once.Do(func() { keeping.holder = external.NewHolder(g.id) })
-	return &external.Journal{Ledger: g.catalog, Holder: keeping.holder, ReaderWait: g.config.Limits.ReaderWait, Log: g.log}
+	return &external.Journal{Ledger: g.catalog, Holder: keeping.holder, ReaderWait: g.config.Limits.ReaderWait, Linger: 5 * time.Minute, Log: g.log}
 }
 
 // storeOf returns a credential's store, for the bucket of a place.
@@ -148,7 +149,7 @@ func (g *Gateway) recoverTransfers(ctx context.Context) {
 		if t == nil || c == nil || c.Secret == nil || c.Endpoint != intent.Place.Endpoint {
 			return nil, fmt.Errorf("it needs the backend %s, and the credential %s for %s", intent.Backend, intent.Credential, intent.Place.Endpoint)
 		}
-		if t.Type == config.ClickHouse && !intent.Swept {
+		if t.Type == config.ClickHouse && !intent.Swept && intent.Rows == 0 {
 			for _, node := range t.Nodes { // if this fails the statement runs on, and its objects go at a later sweep
 				_, _ = node.Query(ctx, "KILL QUERY WHERE startsWith(query, "+sqltext.ClickHouse.Quote(onclickhouse.Mark(id))+") ASYNC FORMAT Null")
 			}

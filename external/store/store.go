@@ -101,6 +101,7 @@ func split(path string) (bucket, key *string) {
 type Object struct {
 	Path, ETag string
 	Size       int64
+	Modified   time.Time
 }
 
 // List returns the objects under a prefix, in order of name.
@@ -114,7 +115,7 @@ func (s *Store) List(ctx context.Context, prefix string) ([]Object, error) {
 			return nil, s.failure(ctx, "list", prefix, err)
 		}
 		for _, o := range page.Contents {
-			all = append(all, Object{*bucket + "/" + aws.ToString(o.Key), aws.ToString(o.ETag), aws.ToInt64(o.Size)})
+			all = append(all, Object{*bucket + "/" + aws.ToString(o.Key), aws.ToString(o.ETag), aws.ToInt64(o.Size), aws.ToTime(o.LastModified)})
 		}
 	}
 	return all, nil
@@ -136,7 +137,7 @@ func (s *Store) Find(ctx context.Context, path string) ([]Object, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return []Object{{path, aws.ToString(head.ETag), aws.ToInt64(head.ContentLength)}}, nil
+	return []Object{{path, aws.ToString(head.ETag), aws.ToInt64(head.ContentLength), aws.ToTime(head.LastModified)}}, nil
 }
 
 // Delete removes objects, and takes one that is gone already for removed. It deletes
