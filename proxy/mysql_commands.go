@@ -192,11 +192,17 @@ func firstOf(err error, then func() error) error {
 func (m *mysqlSession) readText() (text string, ok bool, err error) {
 	packet, err := m.client.ReadPacket(int(m.gateway.config.Limits.StatementSize))
 	if errors.Is(err, mysql.ErrTooLarge) {
-		return "", false, firstOf(m.client.SkipRest(), func() error { return m.refuse(errTooLarge) })
+		return "", false, m.refuseOversized()
 	} else if err != nil {
 		return "", false, err
 	}
 	return string(packet[1:]), true, nil
+}
+
+// refuseOversized answers a command whose reading has stopped at limits.statement_size.
+func (m *mysqlSession) refuseOversized() error {
+	m.recordRefusal("", errTooLarge)
+	return firstOf(m.client.SkipRest(), func() error { return m.refuse(errTooLarge) })
 }
 
 func (m *mysqlSession) queryWhole(ctx context.Context) error {

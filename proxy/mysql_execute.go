@@ -91,7 +91,7 @@ func (m *mysqlSession) argumentsFit(command byte, p *prepared) (bool, error) {
 func (m *mysqlSession) readExecution(p *prepared) (payload []byte, err error) {
 	packet := mysql.ExecutePacket{Count: p.parameters.Count}
 	if packet.Payload, err = m.client.ReadPacket(int(m.gateway.config.Limits.StatementSize)); errors.Is(err, mysql.ErrTooLarge) {
-		return nil, firstOf(m.client.SkipRest(), func() error { return m.refuse(errTooLarge) })
+		return nil, m.refuseOversized()
 	} else if err != nil {
 		return nil, err
 	} else if packet.Count > 0 && packet.Types() == nil && p.types != nil {

@@ -171,9 +171,9 @@ func (t *transfer) fillReads(ctx context.Context, plan *rewrite.Plan) error {
 	for _, read := range plan.External.Reads {
 		scan, pruned, err := t.scan(ctx, &read)
 		var sql string
-		if ok := false; err == nil && !read.Staged {
-			sql, ok, err = t.engine.Direct(ctx, scan)
-			direct = direct || ok
+		if err == nil && !read.Staged {
+			sql, _, err = t.engine.Direct(ctx, scan)
+			direct = direct || sql != ""
 		}
 		if err == nil && sql == "" {
 			sql, err = t.stage(ctx, scan, &read)
