@@ -56,6 +56,23 @@ func TestPolicyPreparedStatementsAndDumps(t *testing.T) {
 		r.gives(with("x", 1, "1"), "SELECT ?, id FROM orders WHERE id = ? AND trim(note) = ?", "x,1")
 		r.gives(with("1", 1), "SELECT id FROM orders WHERE trim(note) = ? AND id = ?", "1")
 
+		r.must(r.as("dbadmin"), "ALTER ACCESS POLICY ON orders FOR ROWS GRANT TRUSTED ENABLE")
+		r.must(with(0, 1), "UPDATE orders SET amount = ? WHERE id = ? AND (SELECT count(*) FROM (SELECT id FROM orders) t) = 2")
+		r.gives(r.as("direct"), "SELECT id FROM orders WHERE amount = 0", "1")
+
+		// Under one sql_mode this is a string, and under the next it reads the table.
+		sly, err := conn.PrepareContext(t.Context(), `SELECT 'a\', note FROM orders -- ', txt FROM labels`)
+		require.NoError(t, err)
+		r.must(with(), "SET sql_mode = 'NO_BACKSLASH_ESCAPES'")
+		r.must(r.as("direct"), "ALTER TABLE labels COMMENT 'changed'")
+		rows, err := sly.Query()
+		require.NoError(t, err)
+		for rows.Next() {
+			var first, second string
+			require.NoError(t, rows.Scan(&first, &second))
+			assert.NotEqual(t, "SECRET", second)
+		}
+
 		// What the server reads to find one row shows whether it used the key.
 		r.must(r.as("direct"), "INSERT INTO orders (id, tenant) WITH RECURSIVE n (i) AS (SELECT 100 UNION ALL SELECT i + 1 FROM n WHERE i < 199) SELECT a.i * 100 + b.i - 9600, 'a' FROM n a, n b",
 			"INSERT INTO ship SELECT id, id, tenant FROM orders WHERE id >= 100", "CREATE VIEW plain AS SELECT id AS n, note FROM orders", "ANALYZE TABLE orders, ship")

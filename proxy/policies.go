@@ -133,7 +133,14 @@ func (s *session) notePolicing(plan *rewrite.Plan) { s.policy.Note(&plan.Policin
 // policyStamp changes whenever a statement that the session has planned may need another plan.
 func (s *session) policyStamp(ctx context.Context) (uint64, error) {
 	rules, err := s.currentRules(ctx)
-	return s.policy.Stamp(rules), err
+	if err != nil || !rules.Filtered() || s.mode.Dialect == sqltext.ClickHouse {
+		return s.policy.Stamp(rules), err
+	}
+	// When a table changes, MySQL reads a prepared statement's text again, as the session then reads text.
+	if s.mode.Session == nil {
+		_, err = s.resolve(ctx, rewrite.Need{Fact: rewrite.SessionMode})
+	}
+	return s.policy.Stamp(rules)<<8 | uint64(s.mode.Key()), err
 }
 
 // forgetPolicyFacts is called when a statement may have changed the session's state, or the session has moved to another target.

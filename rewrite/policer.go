@@ -214,11 +214,16 @@ func (p *policer) needFresh() {
 	}
 }
 
+// maxSought is several times the functions that a server has.
+const maxSought = 10000
+
 // needSought is needFresh for a name that is most likely built in, and so is looked for only once.
 func (p *policer) needSought(name string) {
 	if _, sought := p.sought.Load(name); !sought && p.filtered {
 		p.needFresh()
-		p.sought.Store(name, true)
+		if p.soughtCount.Add(1) <= maxSought {
+			p.sought.Store(name, true)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -67,11 +68,16 @@ func (t *tokens) hasLambda() bool {
 	return false
 }
 
+// noteMarks adds to what the plan assumes of the question marks, which marks has by token.
 func (p *policer) noteMarks(marks map[int]Mark) {
-	for i := 0; len(marks) > 0 && i < len(p.top.list); i++ {
-		if p.top.at(i).Is("?") {
-			p.policing.Marks = append(p.policing.Marks, marks[i])
+	for i, n := 0, 0; len(marks) > 0 && i < len(p.top.list); i++ {
+		if !p.top.at(i).Is("?") {
+			continue
 		}
+		if n == len(p.policing.Marks) {
+			p.policing.Marks = append(p.policing.Marks, Mark{})
+		}
+		p.policing.Marks[n], n = cmp.Or(marks[i], p.policing.Marks[n]), n+1
 	}
 }
 

@@ -36,7 +36,7 @@ func (s *PolicySession) notePrepared(name string, d *dynamicStatement) {
 
 func (v PolicyView) stamp() uint64 { return v.Session.Stamp(v.Rules) }
 
-func (v PolicyView) filtered() bool { return v.Rules != nil && v.Rules.filtered }
+func (v PolicyView) filtered() bool { return v.Rules.Filtered() }
 
 // planDynamic plans the text that PREPARE or EXECUTE IMMEDIATE will run, and returns the text to run in its place.
 func planDynamic(r Request, text string, wary bool, p *Plan) (string, error) {
@@ -82,6 +82,9 @@ func checkDynamic(r *Request, t *tokens, verb, source int, p *Plan) (err error) 
 			return err
 		}
 	case stored, r.User.IsAdmin() && !r.Policies.filtered():
+		if t.at(0).Is("PREPARE") {
+			p.Policing.notes = &sessionNotes{name: strings.ToLower(strings.Clone(t.value(1)))}
+		}
 		return nil // what a stored program builds later is for the backend's grants to limit
 	default:
 		return Refusef(Unsupported, "Sluice cannot see the text that this would run; SET @text first, then PREPARE from @text by itself")

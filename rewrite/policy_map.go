@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"sluice/config"
 	"sluice/policies"
@@ -33,8 +34,9 @@ type PolicyMap struct {
 	// consulted are the loose names of the tables that policies look things up in.
 	consulted map[string]bool
 	// sought are the functions that were still unknown when the backend had been asked again.
-	sought sync.Map
-	rules  sync.Map
+	sought      sync.Map
+	soughtCount atomic.Int64
+	rules       sync.Map
 }
 
 // A policyObject is a way to use a relation or a routine. Its name is folded.

@@ -16,7 +16,8 @@ func (p *policer) neededColumns(s *fromItem) []policies.Column {
 		q.names = map[string]bool{}
 		for i := range q.list {
 			name, _ := q.namePart(i)
-			q.names[q.nameKey(name)] = true
+			first, _, _ := strings.Cut(name, ".")
+			q.names[q.nameKey(name)], q.names[first] = true, true
 		}
 	}
 	all := s.place != inFrom || b.natural || s.columns != nil || q.names["COLUMNS"] || q.names["columns"] && q.clickHouse() || q.hasStar(b)
@@ -31,7 +32,7 @@ func (p *policer) neededColumns(s *fromItem) []policies.Column {
 func (q *queryText) hasStar(b *queryBlock) bool {
 	for _, clause := range b.clauses {
 		for i := clause.from; i < clause.to; i++ {
-			if q.at(i).Is("*") && (q.awaitsOperand(i) || !q.at(i-1).IsName() && i == clause.from || q.at(i+1).IsAny(",", "FROM")) && !q.match(i-2, "COUNT", "(") {
+			if q.at(i).Is("*") && (q.awaitsOperand(i) || len(b.items) > 0 && i == b.items[0].from || q.at(i+1).IsAny(",", ")", "FROM")) && !q.match(i-2, "COUNT", "(") {
 				return true
 			}
 		}

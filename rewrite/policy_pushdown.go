@@ -147,7 +147,7 @@ func (p *policer) letConditionThrough(b *queryBlock, c blockCondition, marks map
 // canMove reports whether a condition with question marks can go into its table's wrapper. They cannot be copied, and must keep their order.
 func (p *policer) canMove(c blockCondition, s span, ref columnRef, moved map[int]*fromItem) bool {
 	q, source := c.scope.text, ref.source
-	if q != p.top || source.block != c.scope || source.nullable || ref.filled || ref.base.rule == nil || ref.base != source && source.view == nil {
+	if q != p.top || source.block != c.scope || source.nullable || ref.filled || ref.base.rule == nil || source.place == written || ref.base != source && source.view == nil {
 		return false
 	}
 	for i := source.at.to; i < s.from; i++ {

@@ -73,6 +73,9 @@ func Filters(p policies.Policy, mode sqltext.Mode, user *config.User) bool {
 	return !q.isColumn(q.all(), p)
 }
 
+// Filtered reports whether the user is on any table. The rules may be nil.
+func (u *PolicyRules) Filtered() bool { return u != nil && u.filtered }
+
 // hides reports whether a cause keeps something from the user.
 func (u *PolicyRules) hides(c *reachCause) bool {
 	return c.unseen != "" && u.filtered || u.tables[c.table] != nil

@@ -35,8 +35,7 @@ func (s *statementShape) read(r *Request, text string) bool {
 	}
 	session := r.Policies.Session
 	key, slots := s.key[:0], s.slots[:0]
-	key = append(key, bit(session.KnowsDatabase)|bit(r.Prepared)<<1|bit(r.Wary)<<2)
-	key = r.Mode.AppendKey(key)
+	key = append(key, bit(session.KnowsDatabase)|bit(r.Prepared)<<1|bit(r.Wary)<<2, r.Mode.Key())
 	key = append(binary.AppendUvarint(key, uint64(len(session.Database))), session.Database...)
 	key = append(binary.AppendUvarint(key, uint64(len(session.temporary))), session.temporary...)
 	lexer, copied := sqltext.NewLexer(text, r.Mode), 0

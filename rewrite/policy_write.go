@@ -83,7 +83,7 @@ func (p *policer) limitChange(s *fromItem) {
 	policy := strings.Join(p.conditionsOn(s, q.mode.Dialect.QuoteName(s.label()), nil), " AND ")
 	where, has := b.clauses["WHERE"]
 	h := harmless{marks: map[int]Mark{}}
-	if !has || p.isHarmless(b, where, &h) {
+	if !has || p.isHarmless(b, where, &h) && !h.tied {
 		b.addConditions(policy)
 		p.noteMarks(h.marks)
 		return

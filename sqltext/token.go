@@ -79,11 +79,11 @@ type Session struct {
 	Odd string
 }
 
-// AppendKey adds to key what tells the mode from others of the same server.
-func (m Mode) AppendKey(key []byte) []byte {
+// Key tells the mode from others of the same server.
+func (m Mode) Key() byte {
 	s := m.Session
 	if s == nil {
-		return append(key, 0xFF)
+		return 0xFF
 	}
 	bits := byte(s.charset)
 	for _, set := range [...]bool{s.ansiQuotes, s.noBackslashEscapes, s.bracketNames, s.Odd != ""} {
@@ -91,7 +91,7 @@ func (m Mode) AppendKey(key []byte) []byte {
 			bits++
 		}
 	}
-	return append(key, bits)
+	return bits
 }
 
 // Unicode reports whether the session's text is in UTF-8.
