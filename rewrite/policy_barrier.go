@@ -18,6 +18,7 @@ import (
 func (p *policer) weigh() {
 	var protected []*fromItem
 	for _, q := range p.texts {
+		p.comparesSubquery = p.comparesSubquery || q.mode.Dialect == sqltext.MySQL && q.comparesUnvetted() // none has been vetted yet
 		for _, s := range q.sources {
 			p.outerJoins = p.outerJoins || s.nullable && !q.clickHouse()
 			if s.rule != nil && s.rule != noRows && s.place != written {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"sluice/sqltext"
+
 	"sluice/policies"
 )
 
@@ -41,6 +43,7 @@ func (p *policer) filter(q *queryText) {
 		}
 	}
 	p.fixQualifiers(q)
+	p.avoidSemiJoinFault(q)
 	if q.isStored() {
 		p.qualifyRoutines(q)
 	}
@@ -48,6 +51,26 @@ func (p *policer) filter(q *queryText) {
 		p.placeInline(b)
 		p.fixItems(b)
 	}
+}
+
+// avoidSemiJoinFault keeps MySQL from making a join of a subquery over a view or a derived table. Behind the
+// barrier it likes to materialize one, and 8.4.2 then loses the condition on a computed column.
+func (p *policer) avoidSemiJoinFault(q *queryText) {
+	if !p.barrier || q.mode.Dialect != sqltext.MySQL {
+		return
+	}
+	for open, e := range q.subqueries {
+		if q.at(open-1).IsAny("IN", "ANY", "SOME", "EXISTS") && q.at(open+1).Is("SELECT") && q.takesHint(open+1) &&
+			slices.ContainsFunc(e.terms[0].sources, func(s *fromItem) bool { return s.query != nil || s.cte != nil }) {
+			q.putAfter(open+1, " /*+ NO_SEMIJOIN() */")
+		}
+	}
+}
+
+// takesHint reports whether the SELECT at i has none, and is not in a comment that runs.
+func (q *queryText) takesHint(i int) bool {
+	before := q.text[:q.at(i).Pos]
+	return strings.LastIndex(before, "/*!") <= strings.LastIndex(before, "*/") && !strings.Contains(q.text[q.at(i).End():q.at(i+1).Pos], "/*+")
 }
 
 // isStored reports whether it is a view's text or a policy's, whose names are not the reader's to give a meaning.

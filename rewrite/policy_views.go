@@ -25,7 +25,7 @@ func (p *policer) viewQuery(s *fromItem) string {
 		return "(" + sql + ")"
 	}
 	if s.function || s.rule != nil {
-		return "view(" + sql + ")"
+		return p.apart("(" + sql + ")")
 	}
 	// A view has the columns that it was made with, in the types that it was given.
 	var items []string
@@ -38,9 +38,9 @@ func (p *policer) viewQuery(s *fromItem) string {
 		items = append(items, item)
 	}
 	if items == nil {
-		return "view(" + sql + ")"
+		return p.apart("(" + sql + ")")
 	}
-	return "view(SELECT " + strings.Join(items, ", ") + " FROM view(" + sql + ") AS " + inner + ")"
+	return p.apart("(SELECT " + strings.Join(items, ", ") + " FROM (" + sql + ") AS " + inner + ")")
 }
 
 // bindParameters puts the arguments of ClickHouse's v(name = value) into the view's query.

@@ -71,10 +71,22 @@ func (p *policer) wrapper(s *fromItem) string {
 		from += " " + p.spell(q, words, nil) + " " + p.spell(q, lock, nil)
 	}
 	sql := "(SELECT " + p.selectList(s, inner) + " FROM " + from + ")"
-	if q.clickHouse() && (p.lambda || len(p.top.withAliases) > 0) && !q.trusted {
-		return "view" + sql // which no alias reaches into: one for a lambda could stand in for equals()
+	if p.barrier && p.comparesSubquery && s.block.nested && len(s.block.sources) == 1 && !q.trusted {
+		// MySQL 8.4.2 drops the WHERE of an IN subquery whose one table is a materialized one, so this gives it two.
+		return "(SELECT seen.* FROM " + sql + " AS seen, (SELECT 1) AS beside)"
 	}
-	return sql
+	if q.trusted {
+		return sql
+	}
+	return p.apart(sql)
+}
+
+// apart keeps a ClickHouse statement's aliases from a subquery of Sluice's: one for a lambda could stand in for equals().
+func (p *policer) apart(subquery string) string {
+	if p.lambda || len(p.top.withAliases) > 0 {
+		return "view" + subquery
+	}
+	return subquery
 }
 
 func (p *policer) refuseFullText(s *fromItem) {
