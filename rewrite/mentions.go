@@ -51,6 +51,9 @@ func (t *tokens) mentions(name func(i int) string) []mention {
 		case t.keyword(i, "SELECT", "WHERE", "PREWHERE", "GROUP", "ORDER", "HAVING", "QUALIFY", "LIMIT") && t.endsOperand(i-1):
 			inFrom[level] = false
 		}
+		if t.isTableString(i, inFrom) {
+			all = append(all, qualified(i, t.value(i))...)
+		}
 		m := mention{at: i, name: name(i)}
 		if m.name == "" {
 			continue
@@ -78,6 +81,11 @@ func (t *tokens) mentions(name func(i int) string) []mention {
 		}
 	}
 	return all
+}
+
+// isTableString reports whether token i is a string in the place of a table, which ClickHouse takes for its name.
+func (t *tokens) isTableString(i int, inFrom map[int]bool) bool {
+	return t.at(i).Kind == sqltext.String && (t.startsTables(i-1) && !t.at(i-2).Is("FILL") || t.at(i-1).Is(",") && inFrom[t.parent(i)])
 }
 
 // startsTables reports whether token i is a JOIN, or a FROM that is not part of an expression.

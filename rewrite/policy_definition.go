@@ -25,7 +25,7 @@ func (q *queryText) definitionHead() definitionHead {
 		h.at = q.find(h.at+1, "TABLE", "TABLES", "VIEW", "INDEX", "DATABASE", "SCHEMA", "PROCEDURE", "FUNCTION", "TRIGGER", "EVENT",
 			"PACKAGE", "DICTIONARY", "DICTIONARIES", "SEQUENCE", "USER", "ROLE", "POLICY", "QUOTA", "PROFILE", "COLLECTION", "SERVER", "TABLESPACE")
 	}
-	if q.at(0).Is("TRUNCATE") && h.at > 2 {
+	if q.at(0).IsAny("TRUNCATE", "RENAME") && !q.namesKind(h.at) {
 		h.at = 0
 	} else {
 		h.kind = strings.ToUpper(q.at(h.at).Text)
@@ -45,6 +45,17 @@ func (q *queryText) definitionHead() definitionHead {
 	return h
 }
 
+// namesKind reports whether token i of TRUNCATE or RENAME says what it is for. They can leave TABLE out, so it may be a name.
+func (q *queryText) namesKind(i int) bool {
+	switch {
+	case i > 2, i == 2 && !q.at(1).IsAny("ALL", "TEMPORARY"), q.ends(i + 1), q.at(i + 1).Is("TO"):
+		return false
+	case q.clickHouse():
+		return q.at(i).IsAny("TABLE", "DATABASE", "DICTIONARY") || q.match(i, "TABLES", "FROM")
+	}
+	return q.at(i).Is("TABLE") || q.at(0).Is("RENAME") && q.at(i).IsAny("TABLES", "USER")
+}
+
 // definition polices CREATE, ALTER, DROP and their like.
 func (p *policer) definition() {
 	q := p.top
@@ -52,9 +63,9 @@ func (p *policer) definition() {
 	if p.policing.Defines = (&Defining{}); h.kind == "TABLE" && (q.at(0).Is("TRUNCATE") || q.find(0, "TEMPORARY") < h.at) {
 		p.policing.Defines = nil
 	}
-	verb, copies := q.at(0), q.find(0, "MATERIALIZED", "LIVE", "WINDOW") < h.at || h.kind == "EVENT" || q.at(q.find(0, "MODIFY")+1).Is("QUERY")
+	verb, copies := q.at(0), q.find(0, "MATERIALIZED", "LIVE", "WINDOW") < h.at || h.kind == "EVENT" || q.holds("MODIFY", "QUERY")
 	switch {
-	case slices.Contains([]string{"USER", "ROLE", "QUOTA", "PROFILE", "COLLECTION"}, h.kind):
+	case slices.Contains([]string{"USER", "ROLE", "QUOTA", "PROFILE", "COLLECTION"}, h.kind) && q.find(0, "=") > h.at:
 		p.policing.Defines = nil
 		return
 	case verb.IsAny("ATTACH", "UNDROP", "RESTORE", "IMPORT") && !p.user.IsAdmin():
@@ -189,7 +200,7 @@ func (p *policer) checkEngine(h definitionHead) {
 	if h.kind == "DICTIONARY" && q.has("SOURCE") {
 		p.deny("a dictionary's source runs outside the policies; it takes an admin")
 	}
-	if q.clickHouse() && q.at(q.find(0, "FETCH")+1).IsAny("PART", "PARTITION") && p.protectsReplicas() {
+	if q.clickHouse() && (q.holds("FETCH", "PART") || q.holds("FETCH", "PARTITION")) && p.protectsReplicas() {
 		p.deny("FETCH could copy from a protected table's replica; it takes an admin")
 	}
 	for i := range q.list {

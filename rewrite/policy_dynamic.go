@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
@@ -68,11 +69,19 @@ func quoteDynamic(r *Request, text string) (string, error) {
 	return r.Mode.QuotePlainly(text), nil
 }
 
+// MySQL takes names that differ in accents for the same.
+var (
+	isPlainName = regexp.MustCompile(`^[!-~]+$`).MatchString
+	errOddName  = Refusef(Denied, "under access policies, a prepared statement's name must be in ASCII, without spaces")
+)
+
 // checkDynamic holds the text that PREPARE or EXECUTE IMMEDIATE will run to the same rules.
 func checkDynamic(r *Request, t *tokens, verb, source int, p *Plan) (err error) {
 	alone := func(i int) bool { return t.at(i).Kind == sqltext.End || t.at(i).IsAny(";", "USING") }
 	stored, text, at := t.at(0).IsAny("CREATE", "ALTER"), t.value(source), span{source, source + 1}
 	switch {
+	case t.at(verb).Is("PREPARE") && r.Policies.filtered() && !isPlainName(t.value(verb+1)):
+		return errOddName
 	case stored && r.Policies.Rules != nil:
 		return checkStored(r, t, source) // the program is closed to filtered users as a whole
 	case t.at(source).Kind == sqltext.String && alone(source+1):
@@ -122,6 +131,8 @@ func checkExecute(r *Request, t *tokens, verb int, p *Plan) error {
 	switch {
 	case t.at(0).IsAny("CREATE", "ALTER", "GRANT", "REVOKE"), r.Policies.Rules == nil && (d == nil || d.sent == d.text):
 		return nil
+	case r.Policies.filtered() && !isPlainName(name):
+		return errOddName
 	case verb > 0 || d == nil:
 		if r.Policies.filtered() {
 			return Refusef(Denied, "access policies filter user %s, and Sluice has not seen the text of %s; PREPARE it, and EXECUTE it by itself", r.User.Name, t.value(verb+1))
@@ -162,6 +173,8 @@ func checkExecute(r *Request, t *tokens, verb int, p *Plan) error {
 	return err
 }
 
+var readsAsNumber = regexp.MustCompile(`^[-+]?[\d.]+([eE][-+]?\d+)?$`).MatchString
+
 // argumentsFit reports whether the variables after EXECUTE's USING hold what a plan has assumed.
 func argumentsFit(r *Request, t *tokens, marks []Mark) (bool, error) {
 	var variables []string
@@ -180,6 +193,9 @@ func argumentsFit(r *Request, t *tokens, marks []Mark) (bool, error) {
 			fit = marks[i].Takes(gomysql.MYSQL_TYPE_DOUBLE, nil)
 		} else if string(values[i]) != "null" {
 			fit = marks[i].Takes(gomysql.MYSQL_TYPE_STRING, []byte(text))
+			if r.Mode.Dialect == sqltext.MariaDB && readsAsNumber(text) { // which quotes a variable of any type
+				fit = fit && marks[i].Takes(gomysql.MYSQL_TYPE_DOUBLE, nil)
+			}
 		}
 	}
 	return fit, err

@@ -154,6 +154,15 @@ func (p *policer) checkSystemNames(q *queryText, unread bool) {
 	if q.clickHouse() {
 		p.checkFunctions(q)
 	}
+	if unread && q.clickHouse() && (q.has("SELECT") || q.at(0).Is("FROM")) { // the reader gives up on one
+		afterFrom := map[int]bool{}
+		for i := range q.list {
+			afterFrom[q.parent(i)] = afterFrom[q.parent(i)] || q.at(i).Is("FROM")
+			if q.isTableString(i, afterFrom) {
+				p.deny("Sluice does not take a string for a table; write the name without single quotes")
+			}
+		}
+	}
 	for i := range q.list {
 		name, next := q.namePart(i)
 		if database := q.qualifier(i); database != "" && next > i && !q.placed[i] && !slices.ContainsFunc(q.sources, func(s *fromItem) bool { return s.alias == database }) {

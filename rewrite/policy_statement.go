@@ -16,7 +16,7 @@ func (p *policer) statement() {
 	p.checkText()
 	switch explains := verb.IsAny("DESCRIBE", "DESC", "EXPLAIN"); {
 	case all.size() == 0:
-	case q.isParallel():
+	case q.clickHouse() && q.holds("PARALLEL", "WITH"):
 		p.opaque("PARALLEL WITH")
 	case q.mayBeExpression():
 		p.opaque("its first word for an alias too")

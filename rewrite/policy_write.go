@@ -47,7 +47,7 @@ func (p *policer) checkWrite(q *queryText, s *fromItem) {
 	case rule == nil:
 	case !rule.trusted:
 		p.refuse(own, "only a user who sees all of it can write to it, unless its policies have GRANT TRUSTED")
-	case q.word(0, "REPLACE") || q.at(0).Is("LOAD") && q.find(0, "REPLACE") < q.find(0, "INTO") || q.at(q.find(0, "DUPLICATE")+1).Is("KEY"):
+	case q.word(0, "REPLACE") || q.at(0).Is("LOAD") && q.find(0, "REPLACE") < q.find(0, "INTO") || q.holds("DUPLICATE", "KEY"):
 		p.refuse(own, "REPLACE and ON DUPLICATE KEY UPDATE could change a hidden row; use INSERT and UPDATE")
 	case changes && len(s.block.sources) > 1:
 		p.refuse(own, "it can be changed only by itself; put the other tables in a subquery")
@@ -61,10 +61,18 @@ func (p *policer) limitChange(s *fromItem) {
 	b, own := s.block, &reachCause{table: s.table}
 	q := b.text
 	p.checkColumns(s)
+	// A column also goes by the names of its parts, by a pattern, and as MySQL's _rowid.
+	stem := func(name string) string {
+		first, _, _ := strings.Cut(name, ".")
+		return policies.Loosely(first)
+	}
+	named := map[string]bool{}
+	for i := range q.list {
+		name, _ := q.namePart(i)
+		named[stem(name)] = true
+	}
 	for _, c := range p.columnsOf(s.table) {
-		if p.isMasked(s, c) && (q.has("RETURNING") || slices.ContainsFunc(q.chains, func(chain nameChain) bool {
-			return slices.ContainsFunc(chain.parts, func(part string) bool { return policies.Loosely(part) == policies.Loosely(c.Name) })
-		}) || q.hasStar(b)) {
+		if p.isMasked(s, c) && (named[stem(c.Name)] || named["_rowid"] || q.clickHouse() && named["columns"] || q.has("RETURNING") || q.hasStar(b)) {
 			p.refuse(own, "an UPDATE or DELETE cannot use its masked column %s", c.Name)
 		}
 	}

@@ -153,6 +153,16 @@ func (t *tokens) has(words ...string) bool {
 	return slices.ContainsFunc(t.list, func(each token) bool { return each.IsAny(words...) })
 }
 
+// holds reports whether the keywords stand together anywhere. The first of them may be a name somewhere else.
+func (t *tokens) holds(texts ...string) bool {
+	for i := range t.list {
+		if t.match(i, texts...) {
+			return true
+		}
+	}
+	return false
+}
+
 // ends reports whether nothing but semicolons stands from i on.
 func (t *tokens) ends(i int) bool {
 	for t.at(i).Is(";") {
