@@ -142,7 +142,7 @@ func (w *writer) finish(ctx context.Context) error {
 	if err := w.store.Delete(ctx, obsolete); err != nil {
 		return err
 	}
-	if w.entry.Linger = w.Journal.Linger; w.Recent != nil && w.State != catalog.Lingering {
+	if w.Linger = w.UploadDelay; w.Recent != nil && w.State != catalog.Lingering {
 		return w.advance(ctx, catalog.Lingering)
 	}
 	return w.advance(ctx, catalog.Done)

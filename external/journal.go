@@ -63,9 +63,9 @@ type Journal struct {
 	Holder catalog.Holder
 	// ReaderWait is how long a write waits for the readers of what it replaces.
 	ReaderWait time.Duration
-	// Linger is how long after it was sent an upload is taken to be able to arrive.
-	Linger time.Duration
-	Log    *slog.Logger
+	// UploadDelay is how long after it was sent an upload is taken to be able to arrive.
+	UploadDelay time.Duration
+	Log         *slog.Logger
 }
 
 // newID returns a name that sorts by time, and that no other name holds.

@@ -56,7 +56,7 @@ func TestExternalDebianDumpLeavesTheObjectsAlone(t *testing.T) {
 	dump, err := loader.mysqlProgram(strings.TrimSuffix(stack.Programs.MySQL, "mysql")+"mysqldump", "", "--no-tablespaces", "shop", s.tag+"_e")
 	require.NoError(t, err, dump)
 	require.NotContains(t, dump, "INSERT INTO")
-	restored, err := loader.mysqlClient(dump[strings.Index(dump, "--"):])
+	restored, err := loader.mysqlClient(dump)
 	require.NoError(t, err, restored)
 	require.Equal(t, "1\n", s.do("SELECT * FROM $t_e"))
 }

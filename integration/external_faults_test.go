@@ -140,7 +140,7 @@ func (r *rig) store(transport http.RoundTripper) *store.Store {
 
 // journal is that of a run of a gateway. A later run of the same gateway takes over from an earlier one.
 func (r *rig) journal(ledger external.Ledger, gateway string) *external.Journal {
-	return &external.Journal{Ledger: ledger, Holder: catalog.Holder{Gateway: gateway, Process: fmt.Sprintf("%09d", serial.Add(1))}, ReaderWait: patience, Linger: patience, Log: slog.New(slog.DiscardHandler)}
+	return &external.Journal{Ledger: ledger, Holder: catalog.Holder{Gateway: gateway, Process: fmt.Sprintf("%09d", serial.Add(1))}, ReaderWait: patience, UploadDelay: patience, Log: slog.New(slog.DiscardHandler)}
 }
 
 // write puts the numbers into the partitions n % 2, or all into the one object that w names.
@@ -277,7 +277,7 @@ func TestExternalUploadThatArrivesLateStaysUnseen(t *testing.T) {
 	r := newRig(t)
 	r.anew()
 	j, direct := r.journal(r.catalog, "writer"), r.store(plainClient.Transport)
-	j.Linger = 3 * time.Second
+	j.UploadDelay = 3 * time.Second
 	require.NoError(t, r.write(j, direct, external.Write{}, 2))
 	first, err := stack.S3.List(strings.TrimPrefix(r.table.Place.Path, services.Bucket+"/"))
 	require.NoError(t, err)

@@ -36,9 +36,9 @@ func requireNoSecret(t *testing.T, where, text string, secrets ...string) {
 	}
 }
 
-func serverLog(t *testing.T, node int) string {
+func serverLog(t *testing.T) string {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join(stack.ClickHouse[node].Dir, "server.log"))
+	text, err := os.ReadFile(filepath.Join(stack.ClickHouse[0].Dir, "server.log"))
 	require.NoError(t, err)
 	return string(text)
 }
@@ -84,7 +84,7 @@ func TestNoSecretLeaks(t *testing.T) {
 	for mode, replacements := range map[string][]string{"collections": nil, "inline": {"type: clickhouse", "type: clickhouse\n    inline_keys: true"}} {
 		t.Run(mode, func(t *testing.T) {
 			database(t, "leak")
-			logged := len(serverLog(t, 0))
+			logged := len(serverLog(t))
 			s := serve(t, replacements...)
 			web, native, mysql := newTap(t, s.Addresses["http"]), newTap(t, s.Addresses["native"]), newTap(t, s.Addresses["mysql"])
 			loader, db := as("loader", web.address), as("loader", native.address).native(t, clickhouse.CompressionNone)
@@ -123,7 +123,7 @@ func TestNoSecretLeaks(t *testing.T) {
 			}
 			folders := []string{s.Dir}
 			if mode == "collections" { // with inline keys, the backend's own files do hold them
-				places["the backend's log"] = serverLog(t, 0)[logged:]
+				places["the backend's log"] = serverLog(t)[logged:]
 				folders = append(folders, filepath.Join(stack.ClickHouse[0].Dir, "data", "metadata", "leak")+"/")
 			}
 			for _, folder := range folders {

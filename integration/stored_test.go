@@ -153,7 +153,7 @@ func TestCollectionsComeAndGo(t *testing.T) {
 func TestOnClusterCarriesNoKey(t *testing.T) {
 	r := overHTTP("loader").post(t, "query_id=on-cluster", "CREATE TABLE t ON CLUSTER main (n Int8) ENGINE = S3('"+object("in/cluster.csv")+"', 'CSV')")
 	require.NotContains(t, r.body, "SYNTAX_ERROR")
-	sent := regexp.MustCompile(`\{on-cluster\}.* (CREATE TABLE t ON CLUSTER main .* ENGINE = S3\(sluice_stored_\w+, format = 'CSV'\))`).FindStringSubmatch(serverLog(t, 0))
+	sent := regexp.MustCompile(`\{on-cluster\}.* (CREATE TABLE t ON CLUSTER main .* ENGINE = S3\(sluice_stored_\w+, format = 'CSV'\))`).FindStringSubmatch(serverLog(t))
 	require.NotNil(t, sent)
 	require.NoError(t, stack.S3.Put("in/cluster.csv", "4\n"))
 	onNode(t, 1, strings.Replace(sent[1], " ON CLUSTER main", "", 1))

@@ -134,7 +134,7 @@ func TestTunnelInlineKeys(t *testing.T) {
 		said := loader.post(t, "", "CREATE TABLE "+name+" (n Int8) ENGINE = "+c.sent).body
 		require.Contains(t, said, "UNKNOWN_STORAGE")
 		requireNoSecret(t, "the backend's error", said+r.gateway.Log(), key.ID, key.Secret)
-		eventually(t, "the backend logs "+c.received, func() bool { return strings.Contains(serverLog(t, 0), c.received) })
+		eventually(t, "the backend logs "+c.received, func() bool { return strings.Contains(serverLog(t), c.received) })
 	}
 	said := loader.post(t, "", "CREATE TABLE tunnel_inline (n Int8) ENGINE = MaxCompute("+place+") SETINGS a = 1").body
 	require.Contains(t, said, "Syntax error")
@@ -147,6 +147,6 @@ func TestTunnelInlineKeys(t *testing.T) {
 		return strings.Contains(loader.post(t, "", "CREATE TABLE tunnel_inline (n Int8) ENGINE = MaxCompute("+place+")").body, "have an STS token")
 	})
 	loader.post(t, "", "CREATE TABLE tunnel_inline (n Int8) ENGINE = MaxCompute(c, endpoint = '', project = 'test_project', table = 't')")
-	eventually(t, "the backend logs the token", func() bool { return strings.Contains(serverLog(t, 0), "sts_token = 'CAIS7gF2q6Ft5B2y')") })
+	eventually(t, "the backend logs the token", func() bool { return strings.Contains(serverLog(t), "sts_token = 'CAIS7gF2q6Ft5B2y')") })
 	require.Empty(t, r.Requests())
 }

@@ -126,7 +126,7 @@ func (s *session) filteredOn(ctx context.Context, name []string) ([][]string, er
 func (g *Gateway) journal() *external.Journal {
 	keeping := &g.transfers
 	keeping.once.Do(func() { keeping.holder = external.NewHolder(g.id) })
-	return &external.Journal{Ledger: g.catalog, Holder: keeping.holder, ReaderWait: g.config.Limits.ReaderWait, Linger: 5 * time.Minute, Log: g.log}
+	return &external.Journal{Ledger: g.catalog, Holder: keeping.holder, ReaderWait: g.config.Limits.ReaderWait, UploadDelay: 5 * time.Minute, Log: g.log}
 }
 
 // storeOf returns a credential's store, for the bucket of a place.

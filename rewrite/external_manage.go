@@ -110,12 +110,12 @@ func (p *phrase) dropTables() (Plan, error) {
 	ifExists, drop, others := p.accept("IF", "EXISTS"), &DropTables{}, ""
 	for more := true; more; more = p.accept(",") {
 		w, _ := p.table()
-		t, err := p.r.externalTable(w)
-		if err != nil {
+		switch t, err := p.r.externalTable(w); {
+		case err != nil:
 			return Plan{}, err
-		} else if t != nil {
+		case t != nil:
 			drop.Tables = append(drop.Tables, t)
-		} else if w.name != "" {
+		case w.name != "":
 			others += ", " + p.source(w.span)
 		}
 	}

@@ -134,7 +134,7 @@ func (p *phrase) examine(s span, ref reference, keys []rows.Column) (named, bare
 func (p *phrase) mayBeColumn(i int) bool {
 	reserved := p.at(i).IsAny("AND", "OR", "NOT", "XOR", "IS", "NULL", "TRUE", "FALSE", "IN", "BETWEEN", "LIKE", "CASE", "WHEN", "THEN", "ELSE", "INTERVAL", "AS", "_utf8mb4", "_binary")
 	return !reserved && !p.at(i+1).Is("(") && p.at(i+1).Kind != sqltext.String && !p.at(i-1).IsAny("AS", ":") &&
-		!(p.at(i-1).Kind == sqltext.Number || p.at(i-1).Kind == sqltext.String || p.at(i-1).Is(")"))
+		p.at(i-1).Kind != sqltext.Number && p.at(i-1).Kind != sqltext.String && !p.at(i-1).Is(")")
 }
 
 // isRenamed reports whether the statement gives a name to an expression, which ClickHouse then prefers to the column.

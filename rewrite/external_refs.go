@@ -50,7 +50,7 @@ func (p *phrase) references() (all []reference) {
 		list, open := lists[level]
 		switch {
 		case p.startsTables(i-1) && before.Is("FROM"), before.IsAny("UPDATE", "USING") && level < 0 && p.changesRows(i-1):
-			list, open, lists[level] = i-1, true, i-1
+			list, lists[level] = i-1, i-1
 		case p.isClause(i):
 			delete(lists, level)
 			continue

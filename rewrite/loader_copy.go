@@ -108,7 +108,7 @@ func (p *phrase) loadSources(l *Load) (urls []string, err error) {
 		case err != nil:
 		case (url == "") == (bucket == "") && !p.r.Prepared:
 			err = Refusef(Invalid, "S3() takes either url or bucket")
-		case len(separator) > 1 || strings.Contains(":-,/\x00", separator):
+		case len(separator) > 1 || strings.ContainsAny(separator, ":-,/\x00"):
 			err = Refusef(Invalid, "the delimiter inside S3() separates URLs, and cannot be %q; that of columns is the option DELIMITER, after the bracket", separator)
 		case bucket != "" && !strings.ContainsAny(bucket, "*?"):
 			urls = []string{strings.TrimSuffix(bucket, "/") + "/"}

@@ -117,7 +117,7 @@ func (p *phrase) keyFunctions() (Plan, error) {
 		if end == item.to-1 {
 			call.Label, end = p.value(end), item.to
 		}
-		if end != item.to || !(call.Reads && len(args) == 1 || p.at(item.from).Is("AWS_SET_CONFIG") && len(args) == 2) {
+		if known := call.Reads && len(args) == 1 || p.at(item.from).Is("AWS_SET_CONFIG") && len(args) == 2; !known || end != item.to {
 			return Plan{}, Refusef(Invalid, "such a SELECT can list only AWS_SET_CONFIG('name', value) and AWS_GET_CONFIG('name')")
 		}
 		p.i = args[0].from

@@ -86,11 +86,12 @@ func (e *Engine) write(ctx context.Context, result *mysql.RowReader, out *extern
 	return out.Export(ctx, func(add func(rows.Row) error) error {
 		for number := 1; ; number++ {
 			row, err := result.Next()
-			if errors.Is(err, mysql.ErrTooLarge) {
+			switch {
+			case errors.Is(err, mysql.ErrTooLarge):
 				return external.BadData("row %d of the SELECT is longer than limits.row_size", number)
-			} else if err == io.EOF { //nolint:errorlint // a lost connection may wrap it
+			case err == io.EOF: //nolint:errorlint // a lost connection may wrap it
 				return nil
-			} else if err != nil {
+			case err != nil:
 				return cmp.Or(context.Cause(ctx), err)
 			}
 			for i := range columns {
