@@ -51,7 +51,7 @@ func (a *analysis) inject() error {
 
 var errParallel = Refusef(Unsupported, "statements that use Sluice's keys cannot be joined by PARALLEL WITH; send them one at a time")
 
-func (t *tokens) isParallel() bool { return t.at(t.find(0, "PARALLEL") + 1).Is("WITH") }
+func (t *tokens) isParallel() bool { return t.holds("PARALLEL", "WITH") }
 
 // isEngine reports whether token i names the engine of a table or database.
 func (t *tokens) isEngine(i int) bool {
