@@ -59,10 +59,20 @@ func (p *policer) avoidSemiJoinFault(q *queryText) {
 	if !p.barrier || q.mode.Dialect != sqltext.MySQL {
 		return
 	}
+	merges := func(s *fromItem) bool {
+		query := s.query
+		if s.cte != nil {
+			query = s.cte.query
+		}
+		return query != nil && query.whole && query.terms[0].passesRows()
+	}
 	for open, e := range q.subqueries {
-		if q.at(open-1).IsAny("IN", "ANY", "SOME", "EXISTS") && q.at(open+1).Is("SELECT") && q.takesHint(open+1) &&
-			slices.ContainsFunc(e.terms[0].sources, func(s *fromItem) bool { return s.query != nil || s.cte != nil }) {
+		switch {
+		case !q.at(open+1).Is("SELECT") || !slices.ContainsFunc(e.terms[0].sources, merges) || !q.takesHint(open+1):
+		case q.at(open - 1).Is("EXISTS"):
 			q.putAfter(open+1, " /*+ NO_SEMIJOIN() */")
+		case q.at(open-1).IsAny("IN", "ANY", "SOME"):
+			q.putAfter(open+1, " /*+ SUBQUERY(MATERIALIZATION) */")
 		}
 	}
 }
