@@ -2,9 +2,12 @@ package rewrite
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
@@ -137,4 +140,28 @@ func FuzzPolicedStatement(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestBrokenStatementsAreJudged(t *testing.T) {
+	files, err := filepath.Glob("../integration/testdata/policies/*.txt")
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	requests := []*Request{policedRequest("", ""), policedRequest("mysql", ""), policedRequest("mariadb admin", "")}
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		require.NoError(t, err)
+		for line := range strings.Lines(string(text)) {
+			if _, sql, scripted := strings.Cut(line, ": "); scripted {
+				line, _, _ = strings.Cut(strings.Replace(sql, " !! ", " =>", 1), " =>")
+			}
+			line = strings.ReplaceAll(line, "@db", "db")
+			for _, token := range tokenize(line, sqltext.Mode{}).list {
+				for _, r := range requests {
+					for _, r.Text = range []string{line[:token.Pos], line[:token.Pos] + line[token.End():]} {
+						assert.NotPanics(t, func() { policedOutcome(r) }, r.Text)
+					}
+				}
+			}
+		}
+	}
 }

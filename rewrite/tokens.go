@@ -111,8 +111,8 @@ func (t *tokens) parent(i int) int   { return int(t.list[i].parent) }
 
 // closer returns the bracket that closes the one at i, or the end of the statement.
 func (t *tokens) closer(i int) int {
-	if partner := int(t.list[i].partner); partner > 0 {
-		return partner
+	if i < len(t.list) && t.list[i].partner > 0 {
+		return int(t.list[i].partner)
 	}
 	return len(t.list)
 }
