@@ -118,7 +118,7 @@ func TestOwnKeysPassAsWritten(t *testing.T) {
 	require.Equal(t, "5\n", l.run(t, "SELECT * FROM "+own))
 	require.Contains(t, l.post(t, "", "SELECT * FROM "+call+"NOSIGN)").body, "403")
 	l.refused(t, "SELECT * FROM "+own+" AS a, s3('"+object("in/one.csv")+"') AS b", "may not read")
-	require.Contains(t, gateway.Log(), "'ROOTKEY', '[HIDDEN]'")
+	require.Contains(t, gateway.Log(), "SELECT * FROM s3(?, ?, ?) AS a")
 	require.NotContains(t, gateway.Log(), services.RootKey.Secret)
 }
 

@@ -161,9 +161,11 @@ func TestTunnelImportIntoMySQL(t *testing.T) {
 	text, _ := loader.mysqlClient("CREATE TABLE tunnel_twin (customer_id varchar, region varchar)" + r.odps("TEST_TBL", `, "partition_column":"region"`) + "; SELECT * FROM tunnel_twin")
 	require.Contains(t, text, "only through the external table shop.tunnel_src")
 
-	// The same definition serves ClickHouse.
+	// The same definition serves ClickHouse, where that policy counts too.
 	database(t, "tunnel")
 	r.http("loader").run(t, "CREATE TABLE tunnel.src (total_price double, sale_date date)"+r.odps("test_tbl", `, "partition_column":"sale_date"`))
+	r.http("loader").refused(t, "SELECT count() FROM tunnel.src", "only through the external table shop.tunnel_src")
+	tunnelScript(t, r.mysql("dbadmin"), "DROP ACCESS POLICY ON tunnel_src FOR ROWS")
 	require.Equal(t, "3\t127.75\n", r.http("loader").run(t, "SELECT count(), sum(total_price) FROM tunnel.src WHERE sale_date = '2020-09-01'"))
 	bridge := as("loader", r.gateway.Addresses["bridge"])
 	text, err := bridge.mysqlProgram(stack.Programs.MySQL, "SELECT sum(total_price) FROM tunnel.src", "-N")
