@@ -156,10 +156,14 @@ func (s *session) recordRefusal(text string, err error) {
 	if s.origin == nil || isDeparture(err) {
 		return
 	}
-	e, cause := s.entry(audit.Refusal, rewrite.AppendShape(nil, text, s.mode)), causeOf(err)
+	e := s.entry(audit.Refusal, rewrite.AppendShape(nil, text, s.mode))
 	e.Outcome, e.Reason = audit.Refused, fmt.Sprintf("%.2000s", s.withoutLiterals(err, text))
+	s.noteRefusal(&e, causeOf(err))
+}
+
+func (s *session) noteRefusal(e *audit.Entry, cause rewrite.Cause) {
 	s.gateway.log.Info("statement refused", "user", e.User, "client", s.peer, "backend", s.Name, "reason", e.Reason, "statement", e.Statement)
-	s.gateway.audit.Write(&e)
+	s.gateway.audit.Write(e)
 	s.gateway.metrics.refusals.WithLabelValues(s.Name, codes[cause].label).Inc()
 }
 

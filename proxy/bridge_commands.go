@@ -7,14 +7,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
+	"sluice/audit"
 	"sluice/bridge"
 	"sluice/bridge/result"
 	"sluice/protocol/clickhouse"
 	"sluice/protocol/mysql"
+	"sluice/rewrite"
 	"sluice/sqltext"
 )
 
@@ -157,16 +160,29 @@ func (b *bridgeSession) query(ctx context.Context, text string) error {
 	for {
 		st, err := b.state.Translate(text, nil)
 		if err != nil {
-			return err
+			return b.refuse(text, err)
 		}
 		if st.Rest != "" && !b.batches {
-			return errBatch
+			return b.refuse(text, errBatch)
 		}
 		if err := b.execute(ctx, st, (*result.Set).AppendText, nil); err != nil || st.Rest == "" {
 			return err
 		}
 		text, b.state.User = st.Rest, b.user.Name
 	}
+}
+
+// refuse records a statement that ends before it has a plan, and returns err. The line has only
+// the first word and the error's code: in text that was not translated, literals cannot be told for sure.
+func (b *bridgeSession) refuse(text string, err error) error {
+	e := b.entry(audit.Refusal, nil)
+	lexer := sqltext.NewLexer(text, sqltext.Mode{Dialect: sqltext.MySQL})
+	if verb := lexer.Next(); verb.Kind == sqltext.Word && !strings.Contains(verb.Text, "$") {
+		e.Statement = fmt.Sprintf("%.20s", verb.Text)
+	}
+	e.Outcome, e.Reason = audit.Refused, fmt.Sprint("error ", mysqlError(err).Code)
+	b.noteRefusal(&e, rewrite.Unsupported)
+	return err
 }
 
 var errBatch = bridge.Errorf(gomysql.ER_PARSE_ERROR, "the text holds several statements, which this connection has not asked for and a prepared statement cannot have")

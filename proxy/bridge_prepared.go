@@ -36,18 +36,23 @@ func (b *bridgeSession) prepare(ctx context.Context, text string) error {
 	var columns []mysql.Column
 	for _, standIn := range bridge.StandIns {
 		var err error
-		if st, err = b.state.Prepare(text, standIn); err == nil {
+		st, err = b.state.Prepare(text, standIn)
+		translated := err == nil
+		if translated {
 			columns, err = b.describe(ctx, st)
 		}
 		if err == nil {
 			break
 		} else if st.Marks == 0 || b.abandoned || errors.Is(err, errCancelled) || !bridge.MayDependOnValues(err) {
+			if !translated {
+				return b.refuse(text, err)
+			}
 			return err
 		}
 	}
 	switch {
 	case st.Rest != "":
-		return errBatch
+		return b.refuse(text, errBatch)
 	case st.Marks > math.MaxUint16:
 		return mysql.NewError(gomysql.ER_PS_MANY_PARAM, "Prepared statement contains too many placeholders")
 	case len(b.prepared) >= maxPrepared || b.preparedBytes+len(text) > maxPreparedBytes:
@@ -129,7 +134,7 @@ func (b *bridgeSession) usePrepared(ctx context.Context, payload []byte) error {
 	}
 	st, err := b.state.Translate(p.text, e.Values)
 	if err != nil {
-		return err
+		return b.refuse(p.text, err)
 	} else if st.Marks != p.Count || st.Rest != "" {
 		return mysql.NewError(gomysql.ER_NEED_REPREPARE, "Prepared statement needs to be re-prepared") // sql_mode has changed
 	}

@@ -10,6 +10,7 @@ import (
 	"sluice/bridge"
 	"sluice/bridge/result"
 	"sluice/protocol/clickhouse"
+	"sluice/protocol/mysql"
 	"sluice/rewrite"
 	"sluice/sqltext"
 )
@@ -104,6 +105,9 @@ func (b *bridgeSession) precede(ctx context.Context, st *bridge.Statement) (chan
 		return row, err
 	}
 	if err := b.state.Apply(st, firstRow); err != nil {
+		if e, is := errors.AsType[*mysql.Error](err); is && e.Code == gomysql.ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION {
+			b.recordRefusal(st.SQL, rewrite.Refusef(rewrite.Denied, "%s", e.Message))
+		}
 		return 0, err
 	}
 	if st.Exists != "" {
