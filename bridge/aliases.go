@@ -37,6 +37,16 @@ func (t *translator) unshadow(l nodes, items []nodes) {
 	}
 }
 
+func aliasesIn(l nodes) map[string]bool {
+	aliases := map[string]bool{}
+	l.walk(func(run nodes, i int) {
+		if before := run.at(i - 1); (run[i].isName() || run[i].isString()) && (before.is("AS", "END") || before.kind == group) && !isUnit(run[i]) {
+			aliases[run[i].text] = true
+		}
+	})
+	return aliases
+}
+
 // isBare reports whether node i can be a column's name without a table's.
 func (l nodes) isBare(i int) bool {
 	return l[i].isName() && !l.at(i-1).is(".", "AS", ":") && !l.at(i+1).is(".") && !l.at(i+1).isParens()

@@ -46,13 +46,39 @@ func (t *translator) date(l nodes) string {
 	return "parseDateTime64BestEffortOrNull(" + t.operand(l) + ", " + scale + ")"
 }
 
+// movable returns a date that an interval is to move. ClickHouse's Date and DateTime stop or wrap
+// around at 1970, so one that moves by days or more gets the wider type.
+func (t *translator) movable(date, interval nodes) string {
+	unit := strings.TrimPrefix(strings.ToLower(interval.at(len(interval)-1).text), "sql_tsi_")
+	if slices.Index(units, unit) < slices.Index(units, "day") {
+		return t.date(date)
+	}
+	return t.wide(date)
+}
+
+// wide returns a date in the wider type. It leaves one that may hold an aggregate whose type Sluice cannot spell.
+func (t *translator) wide(date nodes) string {
+	typed := true
+	date.walk(func(run nodes, i int) {
+		if n := run[i]; n.isName() && run.at(i+1).isParens() {
+			typed = typed && (functions()[strings.ToUpper(n.text)] != nil || n.is("MIN", "MAX", "IF", "IFNULL", "COALESCE", "INTERVAL", "today"))
+		} else if n.isName() {
+			typed = typed && !t.aliases[n.text]
+		}
+	})
+	if !typed {
+		return t.date(date)
+	}
+	return t.fill("${as SLUICE_WIDE(d)}", holes{"d": date})
+}
+
 // local returns an operand that, if it is a moment, is in the session's time zone. ClickHouse shows and
 // compares a stored column in that zone, but its functions keep to the server's until the type is made anew.
 func (t *translator) local(l nodes) string {
 	if t.ZoneOf(t.Statement) == t.systemZone || len(l) == 1 && !l[0].isName() && !l[0].isParens() {
 		return t.operand(l)
 	}
-	return t.fill("CAST($x, toTypeName($x))", holes{"x": l})
+	return t.fill("CAST($x, ${type x})", holes{"x": l})
 }
 
 // dateLiteral gives a type to the strings that MySQL reads as dates by their place.

@@ -24,6 +24,10 @@ type translator struct {
 	budget int
 	// ungrouped means inside a SELECT with no GROUP BY, whose aggregates may see no row.
 	ungrouped bool
+	// typing means that only the type of an expression is wanted.
+	typing bool
+	// aliases are the names that the statement may have given to expressions.
+	aliases map[string]bool
 	// browsing means that the statement reads information_schema.
 	browsing bool
 	// schemaNames are those of the views that it reads, and of their columns.
@@ -36,7 +40,7 @@ type form func(t *translator, l nodes, i int, out *nodes) (taken int)
 
 // rewrite returns a run in ClickHouse's terms.
 func (t *translator) rewrite(l nodes) nodes {
-	defer func(ungrouped bool) { t.ungrouped = ungrouped }(t.ungrouped)
+	defer func(ungrouped, typing bool) { t.ungrouped, t.typing = ungrouped, typing }(t.ungrouped, t.typing)
 	forms := [...]form{(*translator).variable, (*translator).view, (*translator).clause, (*translator).dateLiteral, (*translator).call}
 	out := make(nodes, 0, len(l))
 	for i := 0; i < len(l); {
@@ -85,7 +89,7 @@ func (t *translator) clause(l nodes, i int, out *nodes) int {
 		return put(2, "(NOT "+t.operand(l[i+1:i+2])+")")
 	case n.kind != sqltext.Word || !l.keyword(i, n.text):
 	case n.is("SELECT"):
-		t.ungrouped = !l.at(l.find(i+1, "GROUP", "SELECT")).is("GROUP")
+		t.ungrouped, t.typing = !l.at(l.find(i+1, "GROUP", "SELECT")).is("GROUP"), false
 	case n.is(modifiers...), n.is("BINARY") && !l.at(i-1).is("AS") && (next.isString() || next.isName() || next.isParens()):
 		return 1
 	case n.is("SQL_CALC_FOUND_ROWS"):
@@ -94,6 +98,8 @@ func (t *translator) clause(l nodes, i int, out *nodes) int {
 		return 2
 	case n.is("UNION") && (next.is("SELECT", "WITH") || next.isParens()):
 		return put(1, "UNION DISTINCT ")
+	case n.is("INTERSECT", "EXCEPT") && (next.is("SELECT", "WITH") || nodes(next.inner).at(0).is("SELECT", "WITH")):
+		return put(1, n.text+" DISTINCT ")
 	case n.is("INTERVAL") && next.isString() && isCompoundUnit(l.at(i+2)):
 		return put(3, compoundInterval(next.text, l[i+2].text))
 	case n.is("RLIKE"):
@@ -153,10 +159,23 @@ func (t *translator) call(l nodes, i int, out *nodes) int {
 		}
 		arguments, taken = node{kind: group, text: "("}, 1
 	}
+	if t.typing && n.is("SUM", "AVG", "MIN", "MAX", "COUNT") && !l.at(i+2).is("OVER") {
+		*out = append(*out, sql(t.likeAggregate(n, arguments.inner)))
+		return taken
+	}
 	if n.is("SUM", "AVG", "MIN", "MAX") && t.ungrouped && !l.at(i+2).is("OVER") {
 		// Of no rows, ClickHouse's give 0, nan or 1970.
 		*out = append(*out, sql(strings.ToLower(n.text)+"OrNull"))
 		return 1
+	}
+	if n.is("FIRST_VALUE", "LAST_VALUE") && l.at(i+2).is("OVER") {
+		// ClickHouse's pass over NULL.
+		*out = append(*out, sql(strings.ToLower(n.text)+"_respect_nulls"))
+		return 1
+	}
+	if end := i + taken; (n.is("NOW", "CURDATE") || n.is(niladic...)) && l.at(end).is("+", "-") && l.at(end+1).is("INTERVAL") && l.at(end+3).is("YEAR", "MONTH") {
+		*out = append(*out, sql(t.movable(l[i:end], l[end:end+4])))
+		return taken
 	}
 	template, h, found := functions().find(nodes{n, arguments})
 	template, onlyCapitals := strings.CutPrefix(template, "CAPITALS ")
@@ -165,4 +184,20 @@ func (t *translator) call(l nodes, i int, out *nodes) int {
 	}
 	*out = append(*out, sql(t.fill(template, h)))
 	return taken
+}
+
+// likeAggregate returns an expression that has an aggregate's type, and is none.
+// ClickHouse does not count the name of an aggregate's type as a constant, which a cast needs.
+func (t *translator) likeAggregate(name node, arguments nodes) string {
+	if name.is("COUNT") {
+		return "toUInt64(0)"
+	}
+	function := strings.ToLower(name.text)
+	if t.ungrouped {
+		function += "OrNull"
+	}
+	if arguments.at(0).is("DISTINCT", "ALL") {
+		arguments = arguments[1:]
+	}
+	return "arrayReduce(" + quote(function) + ", [" + t.operand(arguments) + "])"
 }

@@ -62,8 +62,10 @@ var effects = map[string]effect{
 
 func effectOf(l nodes) effect {
 	switch {
-	case l.at(1).is("TEMPORARY", "SESSION"):
+	case l.at(1).is("TEMPORARY", "SESSION") && (l.at(0).is("CREATE", "DROP", "ALTER") || l.at(2).is("TABLE")):
 		return reads
+	case l.match(0, "WITH") && l.at(l.find(0, "INTO")-1).is("INSERT"):
+		return writes
 	case l.match(0, "ALTER", "TABLE") && (l.at(3).is("UPDATE", "DELETE") || l.at(5).is("UPDATE", "DELETE")):
 		return writes
 	}
@@ -98,6 +100,7 @@ var statements = sync.OnceValue(func() rules { return loadRules(statementsFile) 
 
 func (t *translator) statement(l nodes) {
 	markNames(l)
+	t.aliases = aliasesIn(l)
 	if l.match(0, "SELECT", "sluice") && l.at(2).isParens() {
 		// What it carries is ClickHouse SQL, which is how a client gets past the translation.
 		lexer := sqltext.NewLexer(nodes(l[2].inner).at(0).text, sqltext.Mode{})

@@ -40,6 +40,14 @@ func (t *translator) placeholder(words []string, h holes) string {
 	switch words[0] {
 	case "date":
 		return t.date(last)
+	case "type":
+		defer func(typing bool) { t.typing = typing }(t.typing)
+		t.typing = true
+		return "toTypeName(" + t.placeholder(words[1:], h) + ")"
+	case "wide":
+		return t.wide(last)
+	case "movable":
+		return t.movable(h[words[1]], last)
 	case "local":
 		return t.local(last)
 	case "interval":

@@ -42,6 +42,8 @@ func TestBridgeTransactions(t *testing.T) {
 	require.Contains(t, bridgeText(t, conn, "ROLLBACK; SHOW WARNINGS"), "1196\tSluice: ClickHouse has no transactions")
 	require.EqualValues(t, 1792, errorCode(t, conn, "START TRANSACTION READ ONLY;"+write))
 	require.EqualValues(t, 1792, errorCode(t, conn, "COMMIT; SET TRANSACTION READ ONLY; BEGIN;"+write))
+	require.EqualValues(t, 1792, errorCode(t, conn, "UPDATE session SET n = 2"))
+	require.EqualValues(t, 1792, errorCode(t, conn, "WITH 1 AS n INSERT INTO undone SELECT n"))
 	require.Equal(t, "4", bridgeText(t, conn, "SELECT COUNT(*) FROM undone"))
 }
 
