@@ -175,9 +175,9 @@ func (u *PolicyRules) checkSetting(name, value string) error {
 	case !u.filtered, slices.Contains([]string{"", "default", "{}"}, value):
 	case isSQLSetting(name), name == "implicit_table_at_top_level":
 		why = "it holds SQL that runs outside the policies"
-	case strings.HasSuffix(name, "_format") && name != "default_format" && name != "output_format" && value == "values":
+	case strings.HasSuffix(name, "_format") && name != "default_format" && name != "output_format" && (value == "values" || strings.ContainsAny(value, "{(")):
 		why = "data in the format Values can hold subqueries"
-	case name == "send_logs_level" && slices.Contains([]string{"test", "trace", "debug"}, value):
+	case name == "send_logs_level" && !slices.Contains([]string{"none", "fatal", "error", "warning", "information"}, value):
 		why = "such logs name the partitions and keys of hidden rows"
 	case u.looksUp && strings.Contains(name, "overflow_mode") && name != "result_overflow_mode" && value != "throw":
 		why = "it could cut short what a policy looks up"

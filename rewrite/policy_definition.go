@@ -129,7 +129,13 @@ func (p *policer) checkDefinition(h definitionHead, s span, copies bool) {
 	if q.forgetReading(); !removes && (!admin || copies) {
 		p.checkSystemNames(q, true)
 	}
+	if q.clickHouse() && temporary && !removes {
+		p.checkTemporaryDefinition(h)
+	}
 	if !removes && !admin {
+		if h.kind == "EVENT" && verb.Is("ALTER") {
+			p.deny("ALTER EVENT can start a stored text, or give its names another meaning; it takes an admin")
+		}
 		p.checkEngine(h)
 		if program && q.has("PREPARE", "EXECUTE") {
 			p.deny("a stored program with dynamic SQL could read any table; it takes an admin")
@@ -169,6 +175,18 @@ func (p *policer) checkDefinition(h definitionHead, s span, copies bool) {
 		p.refuse(reaches, "Sluice cannot filter this form of CREATE TABLE; use CREATE TABLE ... AS SELECT")
 	case !admin || temporary:
 		p.refuse(reaches, "only an admin can name it in %s %s", strings.ToUpper(verb.Text), h.kind)
+	}
+}
+
+// checkTemporaryDefinition refuses what could read another table, since no survey finds a temporary object.
+func (p *policer) checkTemporaryDefinition(h definitionHead) {
+	q, rows := p.top, Snapshot{policies: p.PolicyMap}
+	reads := h.kind != "TABLE" || q.find(h.target.to, "AS")+1 < q.all().to
+	for i := h.target.to; i < len(q.list); i++ {
+		reads = reads || q.at(i).IsName() && (q.isEngine(i) && !ownRows(strings.ToLower(q.value(i))) || (q.isCall(i) || q.at(i).Is("IN")) && rows.readsByName(q.value(i)))
+	}
+	if reads {
+		p.deny("Sluice cannot follow a temporary view, or a temporary table that reads another; use CREATE TEMPORARY TABLE ... AS SELECT")
 	}
 }
 

@@ -37,6 +37,8 @@ func (p *policer) filter(q *queryText) {
 			p.replaceSource(s, p.wrapper(s), true)
 		case s.view != nil:
 			p.replaceSource(s, p.viewQuery(s), true)
+		case q.isStored() && s.function && s.table.Table != "" && s.name.Database == "":
+			q.put(span{s.at.from, s.at.from + 1}, p.quoted(s.table))
 		case q.isStored() && s.isNamed() && s.name.Database == "" && (s.place != afterIn || p.Schema.Relations[s.table].Engine != ""):
 			// No common or temporary table of the reader's can then stand in for it.
 			q.put(span{s.at.from, s.at.to}, p.quoted(s.table))

@@ -85,13 +85,13 @@ func (m *PolicyMap) linkRelation(name policies.Name, r policies.Relation) (why s
 			m.passThrough(used, name)
 		}
 	}
-	for i, token := range q.list { // the server quotes the name of a stored function, and of no other
-		if token.Kind != sqltext.Name || !q.at(i+1).Is("(") || q.placed[i] {
+	for i, token := range q.list { // the server may leave a stored function's name unquoted, and quotes no other
+		if !token.IsName() || !q.at(i+1).Is("(") || q.placed[i] {
 			continue
 		}
 		called := m.routine(policies.Name{Database: cmp.Or(q.qualifier(i), r.Database), Table: q.value(i)})
 		m.link(called, policyObject{name, byReading})
-		if m.link(called, policyObject{name, byWriting}); !m.has(called) {
+		if m.link(called, policyObject{name, byWriting}); !m.has(called) && (token.Kind == sqltext.Name || q.qualifier(i) != "") {
 			why = "it calls " + called.String() + ", which Sluice cannot see into"
 		}
 	}

@@ -49,6 +49,8 @@ func (p *policer) statement() {
 			p.expressions(all)
 		}
 	case p.user.IsAdmin() && !q.has("SELECT") && (verb.IsAny("OPTIMIZE", "CHECK", "REPAIR", "SYSTEM") || verb.Is("ANALYZE") && q.find(0, "TABLE", "TABLES") < 3):
+	case verb.Is("HANDLER") && q.has("READ"):
+		p.deny("HANDLER ... READ does not say which table it reads; use SELECT")
 	case verb.Is("BACKUP") && q.has("DATABASE", "ALL"), verb.Is("CLONE"):
 		p.deny("%s copies whole databases", verb.Text)
 	default:

@@ -70,6 +70,9 @@ func (p *policer) limitChange(s *fromItem) {
 	for i := range q.list {
 		name, _ := q.namePart(i)
 		named[stem(name)] = true
+		if q.clickHouse() && s.rule.masks != nil && p.has(p.routine(policies.Name{Table: name})) {
+			p.refuse(own, "the SQL function %s could use a masked column", name)
+		}
 	}
 	for _, c := range p.columnsOf(s.table) {
 		if p.isMasked(s, c) && (named[stem(c.Name)] || named["_rowid"] || q.clickHouse() && named["columns"] || q.has("RETURNING") || q.hasStar(b)) {

@@ -47,7 +47,7 @@ var views = []struct {
 	{newRelation("v_orders", "i:id i:customer_id i:amount s:note"), "SELECT id, customer_id, amount, note FROM orders"},
 	{newRelation("v_large", "i:id i:twice s:note"), "SELECT id, amount * 2 AS twice, note FROM v_orders WHERE amount > 3"},
 	{newRelation("v_totals", "i:customer_id i:n"), "SELECT customer_id, count(*) AS n FROM orders GROUP BY customer_id"},
-	{newRelation("v_mail", "i:id s:email i:order_id"), "SELECT c.id AS id, c.email AS email, o.id AS order_id FROM customers c LEFT JOIN orders o ON o.customer_id = c.id"},
+	{newRelation("v_mail", "i:id s:email i:amount"), "SELECT c.id AS id, c.email AS email, o.amount AS amount FROM customers c LEFT JOIN orders o ON o.customer_id = c.id"},
 }
 
 // Policies are those that the copy stands for.

@@ -71,9 +71,6 @@ func (g *generator) query(depth int, outer []relation) (string, []column) {
 		return with + sql, columns
 	}
 	kinds := pick(g, "i", "is", "ii")
-	if g.clickHouse && depth < 2 { // ClickHouse 26.7 can give the wrong column of an EXCEPT if another goes unused
-		kinds = "i"
-	}
 	left, columns := g.block(depth-1, outer, kinds)
 	right, _ := g.block(depth-1, outer, kinds)
 	if g.one(3) {
