@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -60,6 +61,7 @@ func (q *queryText) namesKind(i int) bool {
 func (p *policer) definition() {
 	q := p.top
 	h, all := q.definitionHead(), q.all()
+	p.fleeting = true // its strings matter
 	if p.policing.Defines = (&Defining{}); h.kind == "TABLE" && (q.at(0).Is("TRUNCATE") || q.find(0, "TEMPORARY") < h.at) {
 		p.policing.Defines = nil
 	}
@@ -178,12 +180,15 @@ func (p *policer) checkDefinition(h definitionHead, s span, copies bool) {
 	}
 }
 
+// storesRows matches the engines that hold only what is inserted. A file could be in the format Values.
+var storesRows = regexp.MustCompile(`^(Memory|(Tiny|Stripe)?Log|\w*MergeTree|Set|Join|Null)$`).MatchString
+
 // checkTemporaryDefinition refuses what could read another table, since no survey finds a temporary object.
 func (p *policer) checkTemporaryDefinition(h definitionHead) {
 	q, rows := p.top, Snapshot{policies: p.PolicyMap}
 	reads := h.kind != "TABLE" || q.find(h.target.to, "AS")+1 < q.all().to
 	for i := h.target.to; i < len(q.list); i++ {
-		reads = reads || q.at(i).IsName() && (q.isEngine(i) && !ownRows(strings.ToLower(q.value(i))) || (q.isCall(i) || q.at(i).Is("IN")) && rows.readsByName(q.value(i)))
+		reads = reads || q.at(i).IsName() && (q.isEngine(i) && !storesRows(q.value(i)) || (q.isCall(i) || q.at(i).Is("IN")) && rows.readsByName(q.value(i)))
 	}
 	if reads {
 		p.deny("Sluice cannot follow a temporary view, or a temporary table that reads another; use CREATE TEMPORARY TABLE ... AS SELECT")

@@ -39,10 +39,11 @@ func (m *PolicyMap) linkDefinition(name policies.Name, r policies.Relation) (why
 	if materialized {
 		query = q.query()
 	}
-	// The backend has put a database before every table's name, though not in merge(), nor before a view with arguments.
+	recursive := q.has("RECURSIVE")
+	// The backend has put a database before every table's name, though not in merge(), nor before a view with arguments or a recursive common table.
 	all := slices.DeleteFunc(q.mentions(q.plainName), func(each mention) bool {
 		callsView := q.isCall(each.at) && slices.ContainsFunc(m.meant(each, anyName), func(used policies.Name) bool { return m.Schema.Relations[used].Engine == policies.View })
-		return each.database == "" && each.name != anyName && !callsView
+		return each.database == "" && each.name != anyName && !callsView && (!recursive || q.isCall(each.at))
 	})
 	var trigger *policies.Name
 	var fired []policyObject

@@ -36,7 +36,11 @@ func (p *policer) statement() {
 		p.lockLookups()
 	case verb.IsAny("PREPARE", "EXECUTE") && !q.clickHouse() && !q.has("("): // checkDynamic and checkExecute police their text
 	case verb.Is("SHOW") && q.find(0, "WHERE") < q.find(0, "("):
-		p.expressions(span{q.find(0, "WHERE") + 1, all.to})
+		where := q.find(0, "WHERE")
+		for i := range where {
+			q.placed[i] = true
+		}
+		p.expressions(span{where + 1, all.to})
 	case verb.IsAny("SET", "DO", "CALL") && !q.at(1).Is("STATEMENT"):
 		p.expressions(span{1, all.to})
 	case explains && q.clickHouse() && !verb.Is("EXPLAIN"):

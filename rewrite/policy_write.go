@@ -70,8 +70,12 @@ func (p *policer) limitChange(s *fromItem) {
 	for i := range q.list {
 		name, _ := q.namePart(i)
 		named[stem(name)] = true
-		if q.clickHouse() && s.rule.masks != nil && p.has(p.routine(policies.Name{Table: name})) {
+		switch {
+		case !q.clickHouse() || s.rule.masks == nil || q.placed[i]:
+		case p.has(p.routine(policies.Name{Table: name})):
 			p.refuse(own, "the SQL function %s could use a masked column", name)
+		case q.match(i, "IN", "PARTITION"), strings.HasPrefix(name, "_") && !slices.ContainsFunc(p.columnsOf(s.table), func(c policies.Column) bool { return c.Name == name }):
+			p.refuse(own, "a partition or a virtual column could show a masked column")
 		}
 	}
 	for _, c := range p.columnsOf(s.table) {
