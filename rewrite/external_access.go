@@ -63,8 +63,8 @@ func (r *Request) openTable(t *table.Table, access credentials.Access) (credenti
 		return use, err
 	}
 	// An admin who has put a policy on this table has said what its readers may see.
-	if filtered, err := r.filters(t.Database, t.Name); filtered || err != nil {
-		return use, err
+	if r.filters(t.Database, t.Name) {
+		return use, nil
 	}
 	return use, r.shield(use)
 }
@@ -79,15 +79,15 @@ func (r *Request) shield(use credentials.Use) error {
 		if !holds(t) {
 			continue
 		}
-		filtered, err := r.filters(t.Database, t.Name)
+		filtered := r.filters(t.Database, t.Name)
 		if r.External.Find(t.Database, t.Name) != t {
-			var answer string
-			answer, err = r.fact(ExternalFact, FilteredOn+strings.Join([]string{t.Backend, t.Database, t.Name}, "\x00"))
+			answer, err := r.fact(ExternalFact, FilteredOn+strings.Join([]string{t.Backend, t.Database, t.Name}, "\x00"))
+			if err != nil {
+				return err
+			}
 			filtered = answer != ""
 		}
-		if err != nil {
-			return err
-		} else if filtered {
+		if filtered {
 			return Refusef(Denied, "user %s may read %s only through the external table %s, which has an access policy", r.User.Name, use.Location, t)
 		}
 	}

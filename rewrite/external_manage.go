@@ -91,11 +91,8 @@ func (p *phrase) showPartitions() (Plan, error) {
 	if err = cmp.Or(err, p.end()); err != nil {
 		return Plan{}, err
 	}
-	filtered, err := p.r.filters(t.Database, t.Name)
 	switch {
-	case err != nil:
-		return Plan{}, err
-	case filtered:
+	case p.r.filters(t.Database, t.Name):
 		return Plan{}, Refusef(Denied, "user %s may not list the partitions of %s, which has an access policy; use SELECT DISTINCT", p.r.User.Name, t)
 	case t.Partitions == 0:
 		return Plan{}, Refusef(Invalid, "%s has no partition columns", t)

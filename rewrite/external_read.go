@@ -108,9 +108,7 @@ func (p *phrase) findReads(plan *Plan) error {
 		if read.Use, err = p.r.openTable(t, credentials.Read); err != nil {
 			return err
 		}
-		if read.Filtered, err = p.r.filters(t.Database, t.Name); err != nil {
-			return err
-		}
+		read.Filtered = p.r.filters(t.Database, t.Name)
 		// ClickHouse would keep the rows that came before a bad one.
 		read.Staged = read.Filtered || p.at(0).IsAny("INSERT", "CREATE", "REPLACE")
 		p.prune(ref, &read)

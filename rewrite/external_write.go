@@ -115,11 +115,10 @@ func (p *phrase) write() (Plan, error) {
 
 // checkBlindOverwrite keeps a user who is trusted to add rows from replacing those that are hidden from them.
 func (p *phrase) checkBlindOverwrite(w *WriteTable) error {
-	filtered, err := p.r.filters(w.Table.Database, w.Table.Name)
-	if filtered && (w.Overwrite || w.IfAbsent) {
+	if p.r.filters(w.Table.Database, w.Table.Name) && (w.Overwrite || w.IfAbsent) {
 		return Refusef(Denied, "user %s may only append to %s: an access policy hides some of what it holds", p.r.User.Name, w.Table)
 	}
-	return err
+	return nil
 }
 
 // writeQuery plans the query whose rows are written.

@@ -154,9 +154,9 @@ func police(r *Request, p Plan) (Plan, bool) {
 }
 
 // filters reports whether a policy hides rows or values of a table from the user.
-func (r *Request) filters(database, table string) (bool, error) { //nolint:unparam // its callers treat it as any other question
+func (r *Request) filters(database, table string) bool {
 	rules := r.Policies.Rules
-	return rules != nil && rules.tables[rules.Schema.Fold(policies.Name{Database: database, Table: table})] != nil, nil
+	return rules != nil && rules.tables[rules.Schema.Fold(policies.Name{Database: database, Table: table})] != nil
 }
 
 // checkSettings refuses those of a request that would get past a policy.

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -80,7 +81,7 @@ func (b *bench) table(workloads []workload) error {
 		}
 		medians, err := b.compare(w)
 		if err != nil {
-			return fmt.Errorf("%s: %w", w.name, err)
+			return errors.Join(fmt.Errorf("%s: %w", w.name, err), table.Flush())
 		}
 		for i, m := range medians {
 			relay := medians[1]

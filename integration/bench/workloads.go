@@ -57,14 +57,17 @@ func (b *bench) workloads() []workload {
 		{"MySQL large LOAD DATA", "mysql", func(p path) (int, error) {
 			return feed(b.mysql(p, "--local-infile", "-e", "LOAD DATA LOCAL INFILE '/dev/stdin' INTO TABLE sink"), repeat(row))
 		}},
-		{"MySQL large INSERT, one statement", "mysql", func(p path) (int, error) {
-			db, err := sql.Open("mysql", fmt.Sprintf("%s:%s@tcp(%s)/shop?maxAllowedPacket=0&multiStatements=true", p.user, p.password, p.address))
+		{"MySQL large INSERT, statements of 1 MB", "mysql", func(p path) (int, error) {
+			db, err := sql.Open("mysql", p.source())
 			if err != nil {
 				return 0, err
 			}
 			defer db.Close()
-			value := "('" + strings.Repeat("x", 1<<20) + "')"
-			_, err = db.Exec("INSERT INTO sink VALUES " + value + strings.Repeat(","+value, min(*megabytes, 1000)-1)) // MySQL takes up to 1 GB
+			value := "('" + row[5:] + "')"
+			statement := "INSERT INTO sink VALUES " + value + strings.Repeat(","+value, 1<<20/rowSize)
+			for i := 0; i < *megabytes && err == nil; i++ {
+				_, err = db.Exec(statement)
+			}
 			return 1, err
 		}},
 		{"HTTP large INSERT, TSV", "http", func(p path) (int, error) { return feed(curl(p, "INSERT+INTO+sink+FORMAT+TSV"), repeat(row)) }},
