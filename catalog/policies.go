@@ -64,13 +64,14 @@ func (c *Catalog) ChangePolicies(ctx context.Context, backend string, change fun
 		if err := tx.QueryRowContext(ctx, `SELECT COALESCE(MAX(id), 0) FROM policies`).Scan(&id); err != nil {
 			return err
 		}
+		was, is := setOf(before), setOf(after)
 		for _, row := range rows {
-			if err == nil && !slices.Contains(after, row.Policy) {
+			if err == nil && !is[row.Policy] {
 				_, err = tx.ExecContext(ctx, `DELETE FROM policies WHERE id = ?`, row.id)
 			}
 		}
 		for _, p := range after {
-			if err == nil && !slices.Contains(before, p) {
+			if err == nil && !was[p] {
 				id++
 				_, err = tx.ExecContext(ctx, `INSERT INTO policies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 					backend, p.Database, p.Table, p.Column, p.Expression, p.SubjectDatabase, p.SubjectTable, p.Uses, p.Twins, p.Trusted, p.Enabled, id)
@@ -78,6 +79,14 @@ func (c *Catalog) ChangePolicies(ctx context.Context, backend string, change fun
 		}
 		return err
 	})
+}
+
+func setOf(list []Policy) map[Policy]bool {
+	set := make(map[Policy]bool, len(list))
+	for _, p := range list {
+		set[p] = true
+	}
+	return set
 }
 
 // A NameClaim is a name that a statement is defining.

@@ -116,12 +116,19 @@ func (q *queryText) edited() string {
 	return sqltext.Splice(q.text, q.edits)
 }
 
-// tokenizeThinly is tokenize without the later rows of a VALUES list that hold only constants.
+// tokenizeThinly is tokenize without the later rows of a VALUES list that hold only constants,
+// and without the later items of an integerList.
 func tokenizeThinly(text string, mode sqltext.Mode) *tokens {
 	t, lexer := newTokens(text, mode), sqltext.NewLexer(text, mode)
-	rows, constants := false, 0
+	rows, constants, list := false, 0, integerList{}
 	for !t.full() && t.add(lexer.Next()) {
 		last := len(t.list) - 1
+		if end := list.end(&lexer, t.list[last].Token); end > t.list[last].End() {
+			if t.lists == nil {
+				t.lists = map[int]string{}
+			}
+			t.lists[t.list[last].Pos] = text[t.list[last].Pos:end]
+		}
 		switch token := t.list[last].Token; {
 		case t.open < 0 && token.IsAny("VALUES", "VALUE") && t.at(0).IsAny("INSERT", "REPLACE"):
 			rows = true
@@ -231,7 +238,7 @@ func (p *policer) needSought(name string) {
 func (p *policer) spell(q *queryText, s span, replace func(i int) (text string, next int)) string {
 	var out strings.Builder
 	for i := s.from; i < s.to; {
-		if i > s.from && !q.touches(i-1) {
+		if i > s.from && !q.touches(i-1) && q.lists[q.at(i-1).Pos] == "" {
 			out.WriteByte(' ')
 		}
 		text, next := "", i
@@ -239,7 +246,7 @@ func (p *policer) spell(q *queryText, s span, replace func(i int) (text string, 
 			text, next = replace(i)
 		}
 		if next == i {
-			text, next = q.at(i).Text, i+1
+			text, next = cmp.Or(q.lists[q.at(i).Pos], q.at(i).Text), i+1
 			if slot, is := p.slots[q.at(i).Pos]; is && q == p.top {
 				text = slotMarker(slot)
 			}

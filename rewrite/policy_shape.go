@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	// maxShaped is the length of the longest statement whose plan is kept, and maxShapes the bytes of a user's.
+	// maxShaped is the length, less its lists of integers, of the longest statement whose plan is kept.
+	// maxShapes is the bytes of a user's.
 	maxShaped = 64 << 10
 	maxShapes = 8 << 20
 	// keptScratch is what a session holds on to between statements.
@@ -30,7 +31,7 @@ func (s *statementShape) read(r *Request, text string) bool {
 	if cap(s.key) > keptScratch {
 		*s = statementShape{}
 	}
-	if len(text) > maxShaped || strings.IndexByte(text, 0) >= 0 {
+	if strings.IndexByte(text, 0) >= 0 {
 		return false
 	}
 	session := r.Policies.Session
@@ -42,12 +43,16 @@ func (s *statementShape) read(r *Request, text string) bool {
 	take := func(pos, end int, class literalClass) {
 		key, slots, copied = append(append(key, text[copied:pos]...), 0, byte(class)), append(slots, textRange{pos, end}), end
 	}
+	list, limit := integerList{}, maxShaped
 	for last, running := 0, false; ; running = lexer.InRunningComment() {
 		token := lexer.Next()
+		if token.End() > limit {
+			return false
+		}
 		if gap := text[last:token.Pos]; len(gap) > 3 && !running && !strings.Contains(gap, "!") && !strings.Contains(gap, "/*+") && strings.TrimSpace(gap) != "" {
 			take(last, token.Pos, commentGap)
 		}
-		switch last = token.End(); token.Kind {
+		switch last = list.end(&lexer, token); token.Kind {
 		case sqltext.End:
 			key = append(key, text[copied:]...)
 			s.key, s.slots = key, slots
@@ -55,7 +60,10 @@ func (s *statementShape) read(r *Request, text string) bool {
 		case sqltext.Unsure, sqltext.Unclosed:
 			return false
 		case sqltext.Number, sqltext.String:
-			if token.Text[0] != '"' || r.Mode.Session != nil { // else it may be a name
+			if last > token.End() {
+				take(token.Pos, last, integerItems)
+				limit += last - token.End()
+			} else if token.Text[0] != '"' || r.Mode.Session != nil { // else it may be a name
 				take(token.Pos, last, classOf(token))
 			}
 		}

@@ -72,7 +72,8 @@ func BenchmarkKnownShape(b *testing.B) {
 }
 
 func TestKeptPlanIsThatOfAFreshOne(t *testing.T) {
-	constant := rapid.SampledFrom([]string{"1", "22", "12345", "1.5", "1e3", "'1'", "'a'", "'id'", "'note'", "'orders'", "'labels'", `'a\\'`, "'2031-01-01'", "'2031-02-31'", "/* a */ 1", "/* b */ 2"})
+	constant := rapid.SampledFrom([]string{"1", "22", "12345", "1.5", "1e3", "'1'", "'a'", "'id'", "'note'", "'orders'", "'labels'", `'a\\'`, "'2031-01-01'", "'2031-02-31'", "/* a */ 1", "/* b */ 2",
+		"1, 2", "3,45678, 9", "1, 'a'"})
 	form := rapid.SampledFrom([]string{
 		"SELECT id FROM orders WHERE id = %s AND note = %s", "SELECT id FROM v WHERE note LIKE %s AND abs(id) = %s", "SELECT (SELECT %s FROM orders), %s",
 		"SELECT * FROM (SELECT id AS %s, note AS %s FROM orders) t WHERE id = 0", "UPDATE orders SET note = %s WHERE id = %s", "SELECT * FROM merge('db', %s) LIMIT %s",
@@ -86,6 +87,31 @@ func TestKeptPlanIsThatOfAFreshOne(t *testing.T) {
 			require.Equal(t, policedOutcome(policedRequest(options, seasoned.Text)), policedOutcome(seasoned))
 		}
 	})
+}
+
+func TestListsOfIntegersKeepTheirItemsAndShareAPlan(t *testing.T) {
+	for _, options := range []string{"mysql", "mariadb", ""} {
+		r := policedRequest(options, "")
+		plan := func(items, rest string) (string, uint64) {
+			r.Text = "SELECT note FROM orders WHERE id IN (" + items + ") AND abs(id) > 0" + rest
+			p := Statement(r)
+			require.Equal(t, Forward, p.Kind, p.Refusal)
+			return p.SQL(nil), p.Policing.Shape
+		}
+		short, shape := plan("1, 2", "")
+		require.Equal(t, 2, strings.Count(short, "(1, 2)"), "the list is copied inside the barrier: %s", short)
+		items := "7" + strings.Repeat(",\n1234567", 20000)
+		long, same := plan(items, "")
+		require.Equal(t, shape, same)
+		require.Equal(t, strings.ReplaceAll(short, "1, 2", items), long)
+		unkept, none := plan(items, strings.Repeat(" ", maxShaped)+"LIMIT 1")
+		require.Zero(t, none)
+		require.Equal(t, 2, strings.Count(unkept, items))
+		for _, unsafe := range []string{"1, 2, 1/id", "1, 2, 3 + id", "1, 2, 'x'", "1, 2, 1234567890123456789012"} {
+			text, _ := plan(unsafe, "")
+			require.Equal(t, 1, strings.Count(text, unsafe), text)
+		}
+	}
 }
 
 func TestWhoIsFiltered(t *testing.T) {
@@ -163,5 +189,27 @@ func TestBrokenStatementsAreJudged(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func BenchmarkNewShape(b *testing.B) {
+	r := policedRequest("mysql", "")
+	for i := 0; b.Loop(); i++ {
+		r.Text = fmt.Sprintf("SELECT note AS c%d FROM orders WHERE id = 7", i)
+		Statement(r)
+	}
+}
+
+func BenchmarkLongStatements(b *testing.B) {
+	for name, text := range map[string]string{
+		"list": "SELECT note FROM orders WHERE id NOT IN (0" + strings.Repeat(",1234567", 100<<10/8) + ")",
+		"rows": "INSERT INTO labels VALUES (1)" + strings.Repeat(",(1234567,'"+strings.Repeat("x", 200)+"')", 5000),
+	} {
+		b.Run(name, func(b *testing.B) {
+			r := policedRequest("mysql", text)
+			for b.Loop() {
+				Statement(r)
+			}
+		})
 	}
 }

@@ -88,6 +88,7 @@ const (
 	escapedString // has a backslash, which could be half of a pattern's escape
 	oddString
 	commentGap
+	integerItems // of an integerList
 )
 
 func classOf(token sqltext.Token) literalClass {

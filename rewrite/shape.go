@@ -20,14 +20,16 @@ func appendShape(shape []byte, text string, mode sqltext.Mode, visit func(sqltex
 	lexer := sqltext.NewLexer(text, mode)
 	// Once a statement has been carried in sluice('...') a few times, the string is just a string.
 	inserts, carriers, last := false, 0, sqltext.Token{}
-	for start := len(shape); ; {
+	for start, list, end := len(shape), (integerList{}), 0; ; {
 		token := lexer.Next()
-		if len(shape) > start && token.Pos > last.End() && token.Kind != sqltext.End {
+		if len(shape) > start && token.Pos > end && token.Kind != sqltext.End {
 			shape = append(shape, ' ')
 		}
-		switch {
+		switch end = list.end(&lexer, token); {
 		case token.Kind == sqltext.End:
 			return shape
+		case end > token.End():
+			shape = append(shape, "?, ..."...)
 		case len(shape)-start+len(token.Text) > MaxShape && token.IsName(), len(shape)-start > MaxShape:
 			return append(shape, "..."...)
 		case token.Is("sluice") && last.Is("SELECT") && len(shape)-start == len("SELECT ") && carriers < maxCarriers:

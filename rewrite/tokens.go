@@ -40,6 +40,8 @@ type tokens struct {
 	// stray records a closing bracket that had nothing to close.
 	stray bool
 	looks int
+	// lists holds, by the offset of its first item, all the items of an integerList that has been thinned.
+	lists map[int]string
 	// functions are the names of the backend's SQL functions.
 	functions map[string]bool
 }

@@ -1,6 +1,9 @@
 package sqltext
 
-import "strings"
+import (
+	"encoding/binary"
+	"strings"
+)
 
 // A Lexer yields the tokens of a text, and allocates nothing. A copy of it
 // continues from the same place, which is how callers look ahead.
@@ -62,6 +65,29 @@ func (l *Lexer) Accept(texts ...string) bool {
 	return true
 }
 
+// SkipIntegers follows an item of a list. It consumes the items after it for as long as each
+// is a plain integer of up to 18 digits, and returns where the last of them ends.
+func (l *Lexer) SkipIntegers() int {
+	const longest = 18
+	text, end := l.text, l.pos
+	for end < len(text) && text[end] == ',' {
+		start := end + 1
+		for start < len(text) && isSpace(text[start]) {
+			start++
+		}
+		next := start
+		for next < len(text) && isDigit(text[next]) {
+			next++
+		}
+		if next == start || next-start > longest || next == len(text) || text[next] != ',' && text[next] != ')' {
+			break
+		}
+		end = next
+	}
+	l.pos = end
+	return end
+}
+
 // skipped is what a scan returns for a comment or an unusual space.
 const skipped = End
 
@@ -77,6 +103,20 @@ func (l *Lexer) skipWhile(class func(byte) bool) {
 	for l.pos < len(l.text) && class(l.text[l.pos]) {
 		l.pos++
 	}
+}
+
+// skipPlain moves on, eight bytes at a time, over ASCII that is neither the quote nor a backslash.
+func (l *Lexer) skipPlain(quote byte) {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	rest := l.text[l.pos:]
+	for ; len(rest) >= 8; rest = rest[8:] {
+		word := binary.LittleEndian.Uint64([]byte(rest[:8]))
+		// Taking one from a byte sets its high bit if the byte was zero.
+		if (word|((word^ones*uint64(quote))-ones)|((word^ones*'\\')-ones))&highs != 0 {
+			break
+		}
+	}
+	l.pos = len(l.text) - len(rest)
 }
 
 // skipPast moves beyond the next closer, and returns kind, or Unclosed if there is none.

@@ -76,7 +76,8 @@ func (l *Lexer) scanMySQLWord() Kind {
 func (l *Lexer) scanQuoted(quote byte, kind Kind) Kind {
 	known := l.Session != nil
 	escapes := kind == String && (!known || !l.Session.noBackslashEscapes)
-	for l.pos++; l.pos < len(l.text); l.pos++ {
+	l.pos++
+	for l.skipPlain(quote); l.pos < len(l.text); l.pos++ {
 		switch c := l.text[l.pos]; {
 		case c == quote:
 			if l.pos++; l.at(0) != quote {

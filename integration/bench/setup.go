@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"sluice/integration/services"
 )
 
@@ -81,10 +83,15 @@ func (b *bench) protect(tables ...string) error {
 		return err
 	}
 	defer db.Close()
-	for i := 0; i < len(tables) && err == nil; i++ {
-		_, err = db.Exec("CREATE ACCESS POLICY ON " + tables[i] + " FOR ROWS WHERE k >= 0 ENABLE")
+	var all errgroup.Group
+	all.SetLimit(16) // they share their readings of the schema
+	for _, table := range tables {
+		all.Go(func() error {
+			_, err := db.Exec("CREATE ACCESS POLICY ON " + table + " FOR ROWS WHERE k >= 0 ENABLE")
+			return err
+		})
 	}
-	return err
+	return all.Wait()
 }
 
 func (b *bench) addPolicies() error {

@@ -127,12 +127,19 @@ func (s triggerSight) sees(table policies.Name) bool {
 }
 
 func (m MySQL) columnsSQL(names []policies.Name) string {
-	parts := make([]string, len(names))
+	// There is one part for each database, since MySQL takes far longer to plan a part than to run it.
+	tables, indexes := map[string][]string{}, map[string]string{}
 	for i, name := range names {
+		table := m.Dialect.Quote(name.Table)
+		tables[name.Database] = append(tables[name.Database], table)
+		indexes[name.Database] += fmt.Sprintf(" WHEN HEX(%s) THEN %d", table, i)
+	}
+	var parts []string
+	for database, index := range indexes {
 		// The first two conditions keep MariaDB from opening every table.
-		parts[i] = fmt.Sprintf(`SELECT %d, COLUMN_NAME, COLUMN_TYPE, COLLATION_NAME, GENERATION_EXPRESSION, EXTRA, COLUMN_KEY, ORDINAL_POSITION
-			FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = %[2]s AND TABLE_NAME = %[3]s AND HEX(TABLE_NAME) = HEX(%[3]s)`,
-			i, m.Dialect.Quote(name.Database), m.Dialect.Quote(name.Table))
+		parts = append(parts, fmt.Sprintf(`SELECT CASE HEX(TABLE_NAME)%s END, COLUMN_NAME, COLUMN_TYPE, COLLATION_NAME, GENERATION_EXPRESSION, EXTRA, COLUMN_KEY, ORDINAL_POSITION
+			FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = %s AND TABLE_NAME IN (%s) AND CASE HEX(TABLE_NAME)%[1]s END IS NOT NULL`,
+			index, m.Dialect.Quote(database), strings.Join(tables[database], ", ")))
 	}
 	return strings.Join(parts, " UNION ALL ") + " ORDER BY 1, 8"
 }
