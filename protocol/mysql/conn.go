@@ -96,21 +96,27 @@ func (c *Conn) ReadPacket(limit int) ([]byte, error) {
 
 // WritePacket sends a payload.
 func (c *Conn) WritePacket(payload []byte) error {
+	return c.writeFrames(append(make([]byte, headerSize, headerSize+len(payload)), payload...))
+}
+
+// writeFrames sends a payload that follows room for a header. Each later header overwrites bytes that have been sent.
+func (c *Conn) writeFrames(packet []byte) error {
 	for {
-		n := min(len(payload), MaxFrame)
-		frame := append(make([]byte, 0, headerSize+n), byte(n), byte(n>>8), byte(n>>16), c.sequence)
+		n := min(len(packet)-headerSize, MaxFrame)
+		packet[0], packet[1], packet[2], packet[3] = byte(n), byte(n>>8), byte(n>>16), c.sequence
 		c.sequence++
-		if _, err := c.Write(append(frame, payload[:n]...)); err != nil || n < MaxFrame {
+		if _, err := c.Write(packet[:headerSize+n]); err != nil || n < MaxFrame {
 			return err
 		}
-		payload = payload[n:]
+		packet = packet[n:]
 	}
 }
 
 // WriteCommand starts a command.
 func (c *Conn) WriteCommand(command byte, argument string) error {
 	c.NewCommand()
-	return c.WritePacket(append([]byte{command}, argument...))
+	packet := make([]byte, headerSize, headerSize+1+len(argument))
+	return c.writeFrames(append(append(packet, command), argument...))
 }
 
 // pass consumes a packet of any size, and numbers its frames as those of to.

@@ -12,7 +12,7 @@ import (
 
 const (
 	// smallSize is all that an idle or chatty connection holds.
-	smallSize = 4 << 10
+	smallSize = 3 << 10
 	// bulkSize is borrowed while data streams, to make system calls few.
 	bulkSize = 256 << 10
 )
