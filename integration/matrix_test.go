@@ -126,6 +126,10 @@ func matrixDump(gateway *services.Sluice) func(*testing.T, login) string {
 		database, target := "restored"+l.port(), as("loader", gateway.Addresses["mysql"])
 		_, err = stack.MySQL.Root.Exec("CREATE DATABASE " + database + "; GRANT ALL ON " + database + ".* TO etl; GRANT SELECT ON " + database + ".* TO sluice")
 		require.NoError(t, err)
+		t.Cleanup(func() {
+			_, err := stack.MySQL.Root.Exec(fmt.Sprintf("DROP DATABASE %s; REVOKE ALL ON %[1]s.* FROM etl, sluice", database))
+			require.NoError(t, err)
+		})
 		text, err := target.mysqlProgram(stack.Programs.MySQL, dump, database)
 		require.NoError(t, err, "%s\n%s", text, dump)
 		conn := target.mysql(t, "")

@@ -115,14 +115,20 @@ func (m *masker) inspect(i int) {
 		}
 	case m.isCall(i):
 		m.inspectCall(i)
-	case !secretName.MatchString(m.value(i)):
+	case !m.precedesValue(i), !secretName.MatchString(m.value(i)):
 	case m.at(i+1).Is("=") && m.isCall(i+2):
 		m.hide(span{i + 2, m.after(i + 3)})
 	case m.at(i + 1).Is("="):
 		m.hide(span{i + 2, m.after(i + 2)})
-	case m.at(i+1).Kind == sqltext.String, m.at(i+1).Kind == sqltext.Number, m.defines("DICTIONARY") && m.inSource(i):
+	default:
 		m.hide(span{i + 1, i + 2})
 	}
+}
+
+// precedesValue reports whether the name at i may be given a value by what follows it.
+func (t *tokens) precedesValue(i int) bool {
+	next := t.at(i + 1)
+	return next.Is("=") || next.Kind == sqltext.String || next.Kind == sqltext.Number || t.inSource(i) && t.defines("DICTIONARY")
 }
 
 // inSource reports whether token i is in a dictionary's SOURCE(KIND(...)).

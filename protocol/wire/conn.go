@@ -11,8 +11,9 @@ import (
 	"time"
 )
 
-// patience is how long Await waits before it starts to watch the peer too.
-const patience = 100 * time.Millisecond
+// patience is how long Await waits before it starts to watch the peer too. Its timer
+// wakes a busy connection this often, which adds up when there are hundreds.
+const patience = 400 * time.Millisecond
 
 // ErrPeerGone is Await's report that the other connection has ended.
 var ErrPeerGone = errors.New("the other side closed its connection")
