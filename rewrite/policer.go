@@ -116,33 +116,6 @@ func (q *queryText) edited() string {
 	return sqltext.Splice(q.text, q.edits)
 }
 
-// tokenizeThinly is tokenize without the later rows of a VALUES list that hold only constants,
-// and without the later items of an integerList.
-func tokenizeThinly(text string, mode sqltext.Mode) *tokens {
-	t, lexer := newTokens(text, mode), sqltext.NewLexer(text, mode)
-	rows, constants, list := false, 0, integerList{}
-	for !t.full() && t.add(lexer.Next()) {
-		last := len(t.list) - 1
-		if end := list.end(&lexer, t.list[last].Token); end > t.list[last].End() {
-			if t.lists == nil {
-				t.lists = map[int]string{}
-			}
-			t.lists[t.list[last].Pos] = text[t.list[last].Pos:end]
-		}
-		switch token := t.list[last].Token; {
-		case t.open < 0 && token.IsAny("VALUES", "VALUE") && t.at(0).IsAny("INSERT", "REPLACE"):
-			rows = true
-		case token.Is("("):
-			constants = last
-		case token.Is(")") && rows && t.open < 0 && constants > 1 && t.list[constants-1].Is(",") && t.list[constants-2].Is(")"):
-			t.list, constants = t.list[:constants-1], 0
-		case token.Kind != sqltext.Number && token.Kind != sqltext.String && !token.IsAny(",", "-", "NULL", "TRUE", "FALSE", "_binary"):
-			constants = 0
-		}
-	}
-	return t
-}
-
 // refuse stops with the reason why a filtered user cannot do something that reaches a cause.
 func (p *policer) refuse(c *reachCause, format string, args ...any) {
 	what := fmt.Sprintf(format, args...)
