@@ -114,6 +114,15 @@ func TestListsOfIntegersKeepTheirItemsAndShareAPlan(t *testing.T) {
 	}
 }
 
+func TestSubqueryAmongRowsOfConstantsIsFiltered(t *testing.T) {
+	for _, options := range []string{"mysql", "mariadb"} {
+		p := Statement(policedRequest(options, "INSERT INTO labels VALUES (1, 'a', NULL), (-2, 'b', 'c'), (3, 'c', (SELECT note FROM orders)), (4, 'd', 'e')"))
+		require.Equal(t, Forward, p.Kind, p.Refusal)
+		require.Contains(t, p.SQL(nil), "`tenant` = 'a'")
+		require.Contains(t, p.SQL(nil), "(-2, 'b', 'c')")
+	}
+}
+
 func TestWhoIsFiltered(t *testing.T) {
 	user := &config.User{Name: "zoë", Roles: []string{"hr"}, Attributes: map[string]string{"level": "top"}}
 	for expression, filters := range map[string]bool{
