@@ -2,6 +2,7 @@ package external
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -77,3 +78,6 @@ const TemporaryPrefix = "sluice_tmp_"
 
 // TemporaryName returns a name that no statement can have guessed.
 func TemporaryName() string { return TemporaryPrefix + newID() }
+
+// ErrNoAnswer is for a query of Sluice's own, run in a client's session, that does not give its one row.
+var ErrNoAnswer = errors.New("a setting of this session, such as offset or a result filter, hides the answer to a query of Sluice's own; reset it")

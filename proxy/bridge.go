@@ -10,6 +10,7 @@ import (
 	"sluice/backend"
 	"sluice/bridge"
 	"sluice/bridge/result"
+	"sluice/external"
 	"sluice/protocol/clickhouse"
 	"sluice/protocol/mysql"
 )
@@ -137,7 +138,7 @@ func (b *bridgeSession) follow(ctx context.Context) error {
 	b.forget()
 	rows, err := b.ask(ctx, "SELECT currentDatabase(), timezone()")
 	if err == nil && len(rows) != 1 {
-		err = errNoAnswer
+		err = external.ErrNoAnswer
 	}
 	if err == nil {
 		b.state.Follow(rows[0][0], rows[0][1])

@@ -127,9 +127,6 @@ func (s *session) viewPolicies(ctx context.Context, r *rewrite.Request) error {
 	return err
 }
 
-// notePolicing is called with each plan that is to be carried out.
-func (s *session) notePolicing(plan *rewrite.Plan) { s.policy.Note(&plan.Policing) }
-
 // policyStamp changes whenever a statement that the session has planned may need another plan.
 func (s *session) policyStamp(ctx context.Context) (uint64, error) {
 	rules, err := s.currentRules(ctx)

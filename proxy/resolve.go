@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"sluice/external"
 	"sluice/protocol/clickhouse"
 	"sluice/rewrite"
 	"sluice/sqltext"
@@ -45,7 +46,7 @@ func (s *session) resolve(ctx context.Context, need rewrite.Need) ([][]string, e
 			_, err = s.resolve(ctx, rewrite.Need{Fact: rewrite.SessionMode})
 		} else if s.database == nil {
 			if s.database, err = s.ask(ctx, "SELECT currentDatabase()"); err == nil && (len(s.database) != 1 || s.database[0][0] == "") {
-				s.database, err = nil, errNoAnswer
+				s.database, err = nil, external.ErrNoAnswer
 			}
 		}
 		return s.database, err
@@ -59,8 +60,6 @@ func (s *session) resolve(ctx context.Context, need rewrite.Need) ([][]string, e
 	return nil, fmt.Errorf("no way to find out fact %d", need.Fact)
 }
 
-var errNoAnswer = errors.New("a setting of this session, such as offset or a result filter, hides the answer to a query of Sluice's own; reset it")
-
 // askMySQL evaluates expressions in a way that the session's limit and character sets cannot alter.
 func (s *session) askMySQL(ctx context.Context, expressions ...string) ([]string, error) {
 	sql, separator := "SELECT", " "
@@ -72,12 +71,12 @@ func (s *session) askMySQL(ctx context.Context, expressions ...string) ([]string
 		return nil, err
 	}
 	if len(rows) != 1 || len(rows[0]) != len(expressions) {
-		return nil, errNoAnswer
+		return nil, external.ErrNoAnswer
 	}
 	for i, value := range rows[0] {
 		text, err := hex.DecodeString(value)
 		if err != nil {
-			return nil, errNoAnswer
+			return nil, external.ErrNoAnswer
 		}
 		rows[0][i] = string(text)
 	}

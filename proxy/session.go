@@ -63,7 +63,7 @@ func (s *session) plan(ctx context.Context, r *rewrite.Request) (rewrite.Plan, e
 			if plan.Effects.Has(rewrite.ChangesSession) {
 				s.forget()
 			}
-			s.notePolicing(&plan)
+			s.policy.Note(&plan.Policing)
 			return plan, nil
 		}
 		rows, err := s.resolve(ctx, plan.Need)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"sluice/catalog"
+	"sluice/external"
 	"sluice/external/table"
 	"sluice/rewrite"
 	"sluice/sqltext"
@@ -49,7 +50,7 @@ func (t *transfer) checkNameIsFree(ctx context.Context, of *table.Table) error {
 	case err != nil:
 		return err
 	case len(counts) != 1:
-		return errNoAnswer
+		return external.ErrNoAnswer
 	case counts[0][0] == "0" || slices.Contains([]string{"system", "information_schema", "mysql", "performance_schema", "sys"}, strings.ToLower(of.Database)):
 		return rewrite.Refusef(rewrite.Invalid, "there is no database %s that can hold a table of user %s", of.Database, t.user.Name)
 	case counts[0][1] != "0":

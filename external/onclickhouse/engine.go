@@ -4,7 +4,6 @@ package onclickhouse
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -57,7 +56,7 @@ func (e *Engine) value(ctx context.Context, sql string) (string, error) {
 	if err != nil {
 		return "", err
 	} else if len(result) != 1 {
-		return "", errors.New("a setting of this session, such as offset or a result filter, hides the answer to a query of Sluice's own; reset it")
+		return "", external.ErrNoAnswer
 	}
 	return result[0][0], nil
 }

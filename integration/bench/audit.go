@@ -81,7 +81,7 @@ func (b *bench) startProtecting(observed bool) (*services.Sluice, error) {
 	if g.Process, err = services.Start(g.Command("serve"), g.Dir, services.Accepts(g.Addresses["http"])); err != nil {
 		return nil, err
 	}
-	db, err := sql.Open("mysql", fmt.Sprintf("dbadmin:%s@tcp(%s)/shop", services.Password, g.Addresses["mysql"]))
+	db, err := sql.Open("mysql", path{address: g.Addresses["mysql"], user: "dbadmin", password: services.Password}.source())
 	if err == nil {
 		defer db.Close()
 		_, err = db.Exec("CREATE ACCESS POLICY ON sbtest1 FOR ROWS WHERE k >= 0 ENABLE")

@@ -38,7 +38,7 @@ func (b *bench) policies() error {
 	}
 	defer gateway.Drain()
 	mysql := func(user string) differential.Runner {
-		db, _ := sql.Open("mysql", fmt.Sprintf("%s:%s@tcp(%s)/shop", user, services.Password, gateway.Addresses["mysql"])) // a query tells of a fault
+		db, _ := sql.Open("mysql", path{address: gateway.Addresses["mysql"], user: user, password: services.Password}.source()) // a query tells of a fault
 		return differential.OverMySQL(db, "shop")
 	}
 	clickHouse := func(user string) differential.Runner {
