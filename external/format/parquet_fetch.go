@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"slices"
+
+	thrift "github.com/parquet-go/parquet-go/format"
 )
 
 const (
@@ -79,24 +81,11 @@ func (s *span) close() {
 	s.body, s.held = nil, nil
 }
 
-// A footer reads the end of an object.
-type footer struct{ tail *span }
-
-func (f footer) ReadAt(p []byte, offset int64) (int, error) {
-	if offset >= f.tail.offset {
-		return f.tail.ReadAt(p, offset)
-	}
-	long := span{object: f.tail.object, offset: offset, end: offset + int64(len(p)), streamed: true}
-	defer long.close()
-	return long.ReadAt(p, offset)
-}
-
 // A chunk is a column's pages in one row group.
 type chunk struct {
 	offset, end int64
 	span        *span
-	// widened chunks are read from widenedGroups.
-	widened bool
+	codec       thrift.CompressionCodec
 }
 
 // planSpans gives each chunk a span. Small neighbours share one, across row groups

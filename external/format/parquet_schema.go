@@ -1,7 +1,6 @@
 package format
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -41,13 +40,9 @@ func ReadSchema(o Object, columns []rows.Column, options ReadOptions) (Schema, e
 	return f.schema, nil
 }
 
-var footerOnly = []parquet.FileOption{
-	parquet.SkipMagicBytes(true), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(32 << 10),
-}
-
 // A parquetFile is a file whose columns have been matched with a table's.
 type parquetFile struct {
-	*parquet.File
+	groups []thrift.RowGroup
 	tail   *span
 	schema Schema
 	leaves []*parquet.Column
@@ -56,18 +51,16 @@ type parquetFile struct {
 func openParquet(o Object, tailSize int64, columns []rows.Column, options ReadOptions) (f parquetFile, err error) {
 	defer contain(&err)
 	f.tail = &span{object: &o, offset: max(0, o.Size-tailSize), end: o.Size}
-	magic := make([]byte, min(4, o.Size))
-	if _, err := f.tail.ReadAt(magic, o.Size-int64(len(magic))); err != nil {
-		return f, err
-	}
-	if !strings.HasPrefix(string(magic), "PAR") {
-		return f, errors.New("it is not a Parquet file, or its end is missing")
-	}
-	f.File, err = parquet.OpenFile(footer{f.tail}, o.Size, footerOnly...)
+	metadata, err := readFooter(f.tail)
 	if err != nil {
 		return f, err
 	}
-	if f.leaves, err = matchColumns(f.File, columns, options.Copy); err != nil {
+	root, err := columnTree(metadata.Schema)
+	if err != nil {
+		return f, err
+	}
+	f.groups = metadata.RowGroups
+	if f.leaves, err = matchColumns(root, columns, options.Copy); err != nil {
 		return f, err
 	}
 	f.schema = make(Schema, len(columns))
@@ -82,11 +75,11 @@ func openParquet(o Object, tailSize int64, columns []rows.Column, options ReadOp
 }
 
 // matchColumns finds each column in a file, by its name in any letter case. One that the file lacks is nil.
-func matchColumns(file *parquet.File, columns []rows.Column, needAll bool) ([]*parquet.Column, error) {
+func matchColumns(root *parquet.Column, columns []rows.Column, needAll bool) ([]*parquet.Column, error) {
 	leaves := make([]*parquet.Column, len(columns))
 	var names []string
 	byName := map[string][]*parquet.Column{}
-	for _, leaf := range file.Root().Columns() {
+	for _, leaf := range root.Columns() {
 		names = append(names, leaf.Name())
 		byName[strings.ToLower(leaf.Name())] = append(byName[strings.ToLower(leaf.Name())], leaf)
 	}

@@ -84,7 +84,7 @@ func signed(v *parquet.Value) int64 {
 
 func appendStoredTime(dst []byte, v *parquet.Value, stored, target rows.Type) []byte {
 	var at time.Time
-	if v.Kind() == parquet.Int96 {
+	if v.Kind() == parquet.FixedLenByteArray { // INT96
 		b := v.ByteArray()
 		at = time.Unix((int64(binary.LittleEndian.Uint32(b[8:]))-julianEpoch)*secondsPerDay, int64(binary.LittleEndian.Uint64(b)))
 	} else {

@@ -113,7 +113,7 @@ func TestParquetFetchesLittle(t *testing.T) {
 }
 
 func FuzzReadParquet(f *testing.F) {
-	columns := formattest.Columns("a int", "b varchar", "c decimal(20,4)", "d timestamp(3) not null")
+	columns := formattest.Columns("a int", "b varchar", "c decimal(20,4)", "d timestamp(3)")
 	var all []rows.Row
 	for range 70 {
 		all = append(all, rows.Row{[]byte("1"), nil, []byte("-1.5000"), []byte("2031-02-03 01:30:00.000")})
@@ -122,6 +122,15 @@ func FuzzReadParquet(f *testing.F) {
 		data, err := formattest.Write(parquetFormat, columns, all[:n])
 		require.NoError(f, err)
 		f.Add(data)
+	}
+	for i, codec := range pageCodecs {
+		for _, encodings := range pageEncodings {
+			data, _ := encodedFile(f, codec, encodings, 1+i%2, 9)
+			f.Add(data)
+		}
+	}
+	for encoding := range int64(10) { // these pages have no checksum to stop a change
+		f.Add(craftedFile(0, 5, 1, encoding, "\x80\x01\x04\x01\x02"))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		r, err := format.NewReader(formattest.Object("o", data), parquetFormat, columns, format.ReadOptions{})
