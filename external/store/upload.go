@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -25,6 +26,10 @@ const (
 	// copySize is the most that one call copies. OSS allows 1 GB.
 	copySize = 1 << 30
 )
+
+// asBytes gives an upload the content type that ClickHouse gives its own. With the SDK's, SeaweedFS
+// looks inside each part and compresses text, which takes longer than the rest of an export.
+var asBytes = s3.WithAPIOptions(smithyhttp.SetHeaderValue("Content-Type", "binary/octet-stream"))
 
 // A multipart is an upload of several parts. No one sees its object before it is complete.
 type multipart struct {
@@ -41,7 +46,7 @@ type multipart struct {
 
 func (s *Store) startMultipart(ctx context.Context, path string) (*multipart, error) {
 	bucket, key := split(path)
-	out, err := s.client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{Bucket: bucket, Key: key})
+	out, err := s.client.CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{Bucket: bucket, Key: key}, asBytes)
 	if err != nil {
 		return nil, s.failure(ctx, "write", path, err)
 	}
@@ -122,7 +127,7 @@ func (u *Upload) sendPart() (err error) {
 	part := u.buf
 	err = u.parts.add(func(ctx context.Context, number *int32) (*string, error) {
 		bucket, key := split(u.path)
-		out, err := u.store.client.UploadPart(ctx, &s3.UploadPartInput{Bucket: bucket, Key: key, UploadId: u.parts.id, PartNumber: number, Body: bytes.NewReader(part)})
+		out, err := u.store.client.UploadPart(ctx, &s3.UploadPartInput{Bucket: bucket, Key: key, UploadId: u.parts.id, PartNumber: number, Body: bytes.NewReader(part)}, asBytes)
 		if err != nil {
 			return nil, err
 		}
@@ -143,7 +148,7 @@ func (u *Upload) Close() error {
 		return cmp.Or(u.sendPart(), u.parts.complete(u.ctx))
 	}
 	bucket, key := split(u.path)
-	_, err := u.store.client.PutObject(u.ctx, &s3.PutObjectInput{Bucket: bucket, Key: key, Body: bytes.NewReader(u.buf)})
+	_, err := u.store.client.PutObject(u.ctx, &s3.PutObjectInput{Bucket: bucket, Key: key, Body: bytes.NewReader(u.buf)}, asBytes)
 	return u.store.failure(u.ctx, "write", u.path, err)
 }
 
