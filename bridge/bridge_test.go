@@ -55,6 +55,7 @@ func run(s *Session, text string) string {
 		line("exists", st.Exists)
 		line("count", st.Count)
 		line("send", sql)
+		line("otherwise", st.Otherwise)
 		line("settings", strings.Join(st.Settings, ", "))
 		if st.Values > 0 {
 			line("rows", fmt.Sprint(st.Values))
@@ -114,6 +115,16 @@ func TestEveryFunctionRuleFills(t *testing.T) {
 			require.NotContains(t, got, "SLUICE_", call)
 			require.Equal(t, strings.HasPrefix(r.template, "REFUSE"), strings.HasPrefix(got, "error"), "%s: %s", call, got)
 		}
+	}
+}
+
+func TestNestedDivisionsGrowInProportion(t *testing.T) {
+	const depth = 100
+	for _, text := range []string{strings.Repeat("a / (", depth) + "b" + strings.Repeat(")", depth), strings.Repeat("(", depth) + "a" + strings.Repeat(" / b)", depth),
+		strings.Repeat("IF(c, a / b, ", depth) + "a" + strings.Repeat(")", depth)} {
+		st, err := newTestSession().Translate("SELECT "+text, nil)
+		require.NoError(t, err)
+		require.Less(t, len(st.SQL), 400*depth)
 	}
 }
 

@@ -22,12 +22,13 @@ type translator struct {
 	source string
 	// budget is how many more bytes it may add. A template can repeat an argument, at every depth.
 	budget int
-	// ungrouped means inside a SELECT with no GROUP BY, whose aggregates may see no row.
-	ungrouped bool
-	// typing means that only the type of an expression is wanted.
-	typing bool
+	place
+	// lenient means that an alias may hide a column, as in ClickHouse. doubtful means that this would make a difference.
+	lenient, doubtful bool
 	// aliases are the names that the statement may have given to expressions.
 	aliases map[string]bool
+	// quotients are those of expressions that divide.
+	quotients map[string]bool
 	// browsing means that the statement reads information_schema.
 	browsing bool
 	// schemaNames are those of the views that it reads, and of their columns.
@@ -40,8 +41,9 @@ type form func(t *translator, l nodes, i int, out *nodes) (taken int)
 
 // rewrite returns a run in ClickHouse's terms.
 func (t *translator) rewrite(l nodes) nodes {
-	defer func(ungrouped, typing bool) { t.ungrouped, t.typing = ungrouped, typing }(t.ungrouped, t.typing)
-	forms := [...]form{(*translator).variable, (*translator).view, (*translator).clause, (*translator).dateLiteral, (*translator).call}
+	defer func(outer place) { t.place = outer }(t.place)
+	t.enter()
+	forms := [...]form{(*translator).variable, (*translator).view, (*translator).operator, (*translator).choice, (*translator).clause, (*translator).dateLiteral, (*translator).call}
 	out := make(nodes, 0, len(l))
 	for i := 0; i < len(l); {
 		taken, start := 0, len(out)
@@ -50,11 +52,15 @@ func (t *translator) rewrite(l nodes) nodes {
 		}
 		if taken == 0 {
 			if taken, out = 1, append(out, l[i]); l[i].kind == group {
+				filtering := t.filtering
+				t.filtering = filtering && start == t.predicate && l.endsCondition(i+1)
 				out[start].inner = t.rewrite(l[i].inner)
+				t.filtering = filtering
 			}
 		} else if start < len(out) && l[i].gap != "" {
 			out[start].gap = l[i].gap
 		}
+		t.pass(l, i, len(out))
 		i += taken
 	}
 	return out
@@ -62,6 +68,8 @@ func (t *translator) rewrite(l nodes) nodes {
 
 // operand returns a run as SQL that any operator can take.
 func (t *translator) operand(l nodes) string {
+	defer func(filtering bool) { t.filtering = filtering }(t.filtering)
+	t.filtering = false
 	out := t.rewrite(l)
 	if len(out) == 1 && !strings.HasPrefix(out[0].text, "-") || len(out) == 2 && out[0].isName() && out[1].isParens() {
 		return out.String()
@@ -86,6 +94,7 @@ func (t *translator) clause(l nodes, i int, out *nodes) int {
 	case n.is("&") && next.is("&"):
 		return put(2, "AND ")
 	case n.is("!") && next.isParens():
+		t.negated = true
 		return put(2, "(NOT "+t.operand(l[i+1:i+2])+")")
 	case n.kind != sqltext.Word || !l.keyword(i, n.text):
 	case n.is("SELECT"):
@@ -179,7 +188,8 @@ func (t *translator) call(l nodes, i int, out *nodes) int {
 	}
 	template, h, found := functions().find(nodes{n, arguments})
 	template, onlyCapitals := strings.CutPrefix(template, "CAPITALS ")
-	if !found || onlyCapitals && n.text != strings.ToUpper(n.text) {
+	joinsText := n.is("CONCAT") && slices.ContainsFunc(arguments.inner, node.isString) // ClickHouse's also joins arrays
+	if !found || onlyCapitals && n.text != strings.ToUpper(n.text) && !joinsText {
 		return 0
 	}
 	*out = append(*out, sql(t.fill(template, h)))

@@ -59,7 +59,7 @@ func (t *translator) rows(r *reader) string {
 			t.finish(r, n)
 			return out.String()
 		case n.isParens():
-			n.gap, n.inner = " ", t.rewrite(n.inner)
+			n.gap, n.inner = " ", t.rewrite(foldCases(n.inner))
 			t.Values++
 			nodes{n}.write(&out)
 		case n.is(","):

@@ -26,30 +26,40 @@ func (s *Statement) Labels(columns int) []result.Label {
 	return all
 }
 
-// selectList returns the items of a query's first SELECT, and whether a FROM shows where they end.
-func selectList(l nodes) (items []nodes, closed bool) {
+// firstSelect returns the run that holds a query's first SELECT.
+func firstSelect(l nodes) nodes {
 	for l.at(0).isParens() {
 		l = l[0].inner
 	}
-	start := l.find(0, "SELECT") + 1
+	return l
+}
+
+// selectList returns the items of a run's first SELECT, and where they start and end.
+func selectList(l nodes) (items []nodes, start, end int) {
+	start = l.find(0, "SELECT") + 1
 	for l.at(start).is("DISTINCT", "ALL") || l.at(start).is(modifiers...) {
 		start++
 	}
-	end := start
-	for ; end < len(l); end++ {
+	for end = start; end < len(l); end++ {
 		if l.keyword(end, "FROM", "WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "UNION", "INTERSECT", "SETTINGS", "FORMAT") &&
 			!l[end-1].is("AS", "DISTINCT", ",") && (!l[end].is("FORMAT") || !l.at(end+1).isParens()) {
 			break
 		}
 	}
 	if start >= end || l[start].is("ON") || l[start].is("TOP") && l.at(start+1).kind == sqltext.Number {
-		return nil, false
+		return nil, 0, 0
 	}
-	return l[start:end].split(), l.at(end).is("FROM")
+	return l[start:end].split(), start, end
+}
+
+func isStar(item nodes) bool {
+	return item[0].is("*") || item[0].is("COLUMNS", "untuple") && item.at(1).isParens() || item.match(1, ".", "*") || item.match(3, ".", "*")
 }
 
 func (t *translator) label(l nodes) {
-	items, closed := selectList(l)
+	first := firstSelect(l)
+	items, _, end := selectList(first)
+	closed := first.at(end).is("FROM")
 	for _, item := range items {
 		switch {
 		case len(item) == 0:
@@ -57,7 +67,7 @@ func (t *translator) label(l nodes) {
 		case item[0].is("S3EXPORT", "AWS_SET_CONFIG", "AWS_GET_CONFIG"):
 			t.Query, t.labels = false, labels{}
 			return
-		case item[0].is("*") || item[0].is("COLUMNS", "untuple") && item.at(1).isParens() || item.match(1, ".", "*") || item.match(3, ".", "*"):
+		case isStar(item):
 			t.labels.star, t.labels.trailing = true, nil
 		case !t.labels.star:
 			t.labels.leading = append(t.labels.leading, t.labelOf(item))
@@ -65,11 +75,12 @@ func (t *translator) label(l nodes) {
 			t.labels.trailing = append(t.labels.trailing, t.labelOf(item))
 		}
 	}
-	if closed && (!t.labels.star || t.browsing) { // each item then gets its label back
-		t.unshadow(l, items)
-	}
-	if t.browsing {
-		nameAssigned(items)
+	if l.branchEnd(0) < len(l) || first.branchEnd(0) < len(first) { // another SELECT may need all of the digits
+		for _, known := range [][]result.Label{t.labels.leading, t.labels.trailing} {
+			for i := range known {
+				known[i].Digits = result.Digits{}
+			}
+		}
 	}
 }
 
@@ -79,7 +90,7 @@ const maxLabel = 255
 func (t *translator) labelOf(item nodes) result.Label {
 	last := &item[len(item)-1]
 	cast := nodes(item.at(1).inner)
-	label := result.Label{Bytes: item[0].is("CAST", "CONVERT") && cast.at(len(cast)-1).is("BINARY") && len(item) <= 4}
+	label := result.Label{Bytes: item[0].is("CAST", "CONVERT") && cast.at(len(cast)-1).is("BINARY") && len(item) <= 4, Digits: digitsOf(withoutAlias(item))}
 	switch {
 	case hasAlias(item):
 		label.Name, last.kind = t.spelling(*last), sqltext.Name
@@ -115,6 +126,15 @@ var operators = []string{"AND", "OR", "XOR", "NOT", "IS", "IN", "LIKE", "ILIKE",
 
 func isUnit(n node) bool {
 	return isCompoundUnit(n) || n.kind == sqltext.Word && slices.Contains(units, strings.TrimSuffix(strings.ToLower(n.text), "s"))
+}
+
+func withoutAlias(item nodes) nodes {
+	if !hasAlias(item) {
+		return item
+	} else if item.at(len(item) - 2).is("AS") {
+		return item[:len(item)-2]
+	}
+	return item[:len(item)-1]
 }
 
 func hasAlias(item nodes) bool {

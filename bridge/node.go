@@ -26,7 +26,7 @@ type node struct {
 
 // The kinds of node that are no token.
 const (
-	// group is a pair of brackets.
+	// group is a pair of brackets, or a CASE.
 	group = sqltext.Unsure + 1 + iota
 	// verbatim is an operand in ClickHouse SQL.
 	verbatim
@@ -41,6 +41,7 @@ func (n node) is(texts ...string) bool {
 }
 func (n node) isName() bool   { return n.kind == sqltext.Word || n.kind == sqltext.Name }
 func (n node) isString() bool { return n.kind == sqltext.String || n.kind == doubleQuoted }
+func (n node) isNull() bool   { return n.is("NULL") || n.kind == verbatim && n.text == "NULL" }
 func (n node) isParens() bool { return n.kind == group && n.text == "(" }
 
 // nodes are a run at one depth.

@@ -48,8 +48,25 @@ func (s *Session) standIns(text string, standIn sqltext.Literal) (values []sqlte
 // WithoutRows returns a query that gives only the columns of this one.
 func (s *Statement) WithoutRows() *Statement {
 	empty := *s
-	empty.SQL, empty.Rehearsal = "SELECT * FROM ("+s.SQL+"\n) LIMIT 0", true
+	empty.Rehearsal = true
+	for _, query := range []*string{&empty.SQL, &empty.Otherwise} {
+		if *query != "" {
+			*query = "SELECT * FROM (" + *query + "\n) LIMIT 0"
+		}
+	}
 	return &empty
+}
+
+// Instead returns what to send after an error that came before any result, or nil. A query that names
+// no such column, or one that it does not group by, is not valid on MySQL, and so is taken for ClickHouse's.
+func (s *Statement) Instead(err error) *Statement {
+	x, refused := errors.AsType[*clickhouse.Exception](err)
+	if !refused || s.Otherwise == "" || mysqlCodes[x.Code] != gomysql.ER_BAD_FIELD_ERROR && mysqlCodes[x.Code] != gomysql.ER_WRONG_FIELD_WITH_GROUP {
+		return nil
+	}
+	other := *s
+	other.SQL, other.Otherwise = s.Otherwise, ""
+	return &other
 }
 
 // MayDependOnValues reports whether a query that failed with stand-ins for its parameters could run with real ones.

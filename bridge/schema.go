@@ -161,3 +161,21 @@ func respell(l nodes, names []string) {
 		}
 	})
 }
+
+// nameAssigned serves the ODBC driver, which writes CASE ... THEN @type := 4 ... END AS DATA_TYPE
+// to use the value again in the same row. The variable becomes the alias of the item that assigns it.
+func nameAssigned(items []nodes) {
+	aliasOf := map[string]string{}
+	for _, item := range items {
+		item.walk(func(run nodes, i int) {
+			switch r := referenceAt(run, i); {
+			case !r.user || run.at(i-1).is("@"):
+			case run.match(i+2, ":", "=") && hasAlias(item):
+				aliasOf[r.name] = item[len(item)-1].text
+				copy(run[i:], nodes{sql(""), sql(""), sql(""), sql("")})
+			case aliasOf[r.name] != "":
+				run[i], run[i+1] = sql(""), sql(quoteName(aliasOf[r.name]))
+			}
+		})
+	}
+}

@@ -41,6 +41,8 @@ type Session struct {
 	transaction
 	warnings []warning
 	rowCount int64
+	// restoreRefused means that the dump being restored has met a table that it may not replace.
+	restoreRefused bool
 }
 
 // A transaction is what the client believes to be one. ClickHouse applies each write at once.
@@ -127,6 +129,7 @@ func (s *Session) Warn(message string) {
 // Failed records the error that ended a statement.
 func (s *Session) Failed(e *mysql.Error) {
 	s.warnings, s.rowCount = []warning{{"Error", e.Code, e.Message}}, -1
+	s.restoreRefused = s.restoreRefused || e == errRestore
 }
 
 // A Backend runs ClickHouse SQL as the session's user, and returns its first row if it has one.
@@ -174,6 +177,7 @@ func (s *Session) rollBack(ends bool) {
 
 // Done records that a statement has succeeded, with the rows that it changed, or -1 if it gave a result.
 func (s *Session) Done(st *Statement, rows int64) {
+	s.restoreRefused = s.restoreRefused && s.restoring()
 	s.rowCount, s.wrote = rows, s.wrote || s.tried && st.effect == writes
 	if st.effect == defines || st.SQL != "" && !s.open && s.autocommits() {
 		s.transaction = transaction{}

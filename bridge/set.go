@@ -100,7 +100,7 @@ func (t *translator) setVariable(r reference, item nodes) {
 		a.value = sqltext.Literal{Kind: sqltext.IntegerLiteral, Text: value[0].text}
 	default:
 		t.browse(value)
-		a.query = "SELECT " + t.rewrite(value).String()
+		a.query = "SELECT " + t.rewrite(wrapUnions(value)).String()
 	}
 	t.assignments = append(t.assignments, a)
 }

@@ -13,6 +13,8 @@ import (
 type Statement struct {
 	// SQL is what to send. It is empty if Apply does all that there is to do.
 	SQL string
+	// Otherwise, if set, is the query with its aliases read by ClickHouse's rules, for when MySQL's make no sense of it.
+	Otherwise string
 	// Rest is the client's text after it.
 	Rest string
 	// Marks counts its question marks.
@@ -75,22 +77,33 @@ func effectOf(l nodes) effect {
 // Translate reads the first statement of text, and changes nothing. The values stand for its question marks.
 func (s *Session) Translate(text string, values []sqltext.Literal) (_ *Statement, err error) {
 	defer catch(&err)
+	t := s.translate(text, values, false)
+	if t.doubtful {
+		if other := s.translate(text, values, true).SQL; other != t.SQL {
+			t.Otherwise = other
+		}
+	}
+	return t.Statement, nil
+}
+
+func (s *Session) translate(text string, values []sqltext.Literal, lenient bool) *translator {
 	size := len(text)
 	for _, value := range values {
 		size += len(value.Text)
 	}
-	t := &translator{Session: s, Statement: &Statement{Limit: noLimit}, source: text, budget: min(8<<20+100*size, 256<<20)}
+	t := &translator{Session: s, Statement: &Statement{Limit: noLimit}, source: text, lenient: lenient, budget: min(8<<20+100*size, 256<<20)}
 	r := newReader(text, s.mode, s.clientCharset)
 	r.values = values
 	l, data := t.read(r)
 	if t.Marks = r.marks; len(l) == 0 {
-		return t.Statement, nil
+		return t
 	}
 	t.effect = effectOf(l)
-	if t.statement(l); t.SQL != "" {
+	t.guardRestore(l)
+	if t.statement(foldCases(l)); t.SQL != "" {
 		t.SQL += data
 	}
-	return t.Statement, nil
+	return t
 }
 
 //go:embed statements.txt
@@ -100,7 +113,7 @@ var statements = sync.OnceValue(func() rules { return loadRules(statementsFile) 
 
 func (t *translator) statement(l nodes) {
 	markNames(l)
-	t.aliases = aliasesIn(l)
+	t.aliases, t.quotients = aliasesIn(l), quotientsIn(l)
 	if l.match(0, "SELECT", "sluice") && l.at(2).isParens() {
 		// What it carries is ClickHouse SQL, which is how a client gets past the translation.
 		lexer := sqltext.NewLexer(nodes(l[2].inner).at(0).text, sqltext.Mode{})
@@ -126,7 +139,7 @@ func (t *translator) statement(l nodes) {
 		t.change(l)
 	case verb.is("INSERT", "REPLACE", "EXPLAIN", "KILL"):
 		t.browse(l)
-		t.SQL = l[:1].String() + " " + t.rewrite(l[1:]).String()
+		t.SQL = l[:1].String() + " " + t.rewrite(wrapUnions(l[1:])).String()
 	case verb.is("CREATE") && l.find(0, "POLICY") > 3:
 		t.create(l)
 	default: // Sluice's own statements too, whose expressions are ClickHouse's
@@ -154,11 +167,15 @@ func (t *translator) query(l nodes) {
 	if i := l.find(0, "INTO"); l.at(i+1).is("@", "OUTFILE", "DUMPFILE") {
 		unsupported("SELECT ... INTO is not supported on ClickHouse; use SET @name = (SELECT ...), or an external table")
 	}
+	if l = wrapUnions(l); l.find(0, "INTO") == len(l) { // WITH ... INSERT is a write, which gets no second try
+		l = t.unshadow(l, true)
+	}
 	t.SQL = t.rewrite(l).String()
 }
 
 // change translates UPDATE and DELETE.
 func (t *translator) change(l nodes) {
+	l = wrapUnions(l)
 	where := l.find(0, "WHERE")
 	if where == len(l) && l.find(0, "LIMIT", "ORDER", "SETTINGS") == len(l) {
 		l = append(l, parse(" WHERE 1")...)
@@ -175,7 +192,7 @@ func (t *translator) create(l nodes) {
 	var out nodes
 	for i := 0; i < len(l); i++ {
 		if l[i].is("SELECT", "WITH") && len(out) > 2 || l[i].isParens() && l.at(i-1).is("AS") {
-			out = append(out, t.rewrite(l[i:])...)
+			out = append(out, t.rewrite(wrapUnions(l[i:]))...)
 			break
 		}
 		if n := mysqlOption(l[i:]); n > 0 && len(out) > 3 {

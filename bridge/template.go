@@ -60,6 +60,12 @@ func (t *translator) placeholder(words []string, h holes) string {
 		return quote(unitOf(last))
 	case "word":
 		return unitOf(last)
+	case "scale":
+		return t.scale(h[words[1]], last)
+	case "texts":
+		return t.texts(last)
+	case "rounded":
+		return t.rounded(h[words[1]], last)
 	case "strings":
 		return "[" + t.each(last, "toString(%s)", ", ") + "]"
 	case "nulls":

@@ -139,8 +139,21 @@ func (b *bridgeSession) admitSQL(ctx context.Context, st *bridge.Statement) (rew
 	return b.admit(ctx, r)
 }
 
-// send takes a statement down the path that is common to all routes.
-func (b *bridgeSession) send(ctx context.Context, st *bridge.Statement, receive receiver) (o outcome, err error) {
+// send runs a statement, or the other reading of its aliases if the backend finds no sense in the first.
+func (b *bridgeSession) send(ctx context.Context, st *bridge.Statement, receive receiver) (outcome, error) {
+	began := false
+	o, err := b.sendOnce(ctx, st, func(set *result.Set, rows int) error {
+		began = true
+		return receive(set, rows)
+	})
+	if other := st.Instead(err); other != nil && !began && !b.abandoned {
+		return b.sendOnce(ctx, other, receive)
+	}
+	return o, err
+}
+
+// sendOnce takes a statement down the path that is common to all routes.
+func (b *bridgeSession) sendOnce(ctx context.Context, st *bridge.Statement, receive receiver) (o outcome, err error) {
 	defer func() {
 		if err != nil && ctx.Err() != nil && b.abandoned {
 			err = errCancelled

@@ -18,6 +18,8 @@ type Label struct {
 	Name string
 	// Bytes means that its strings are not text.
 	Bytes bool
+	// Digits applies if it is a decimal.
+	Digits Digits
 }
 
 // A Set is a result whose vectors hold each of its blocks in turn.
@@ -34,6 +36,9 @@ func NewSet(vectors []*clickhouse.Vector, labels []Label, charset Charset) *Set 
 		c, name := describe(v.ValueType), v.Name
 		if labels[i].Name != "" {
 			name = labels[i].Name
+		}
+		if c.Type == gomysql.MYSQL_TYPE_NEWDECIMAL {
+			c.Decimals = byte(labels[i].Digits.of(v.Scale))
 		}
 		c.Name = string(charset.Encode([]byte(name)))
 		if c.Collation == 0 && labels[i].Bytes {
@@ -71,6 +76,8 @@ func (s *Set) appendCounted(b []byte, i, row int) []byte {
 		} else if last == 'f' {
 			b = append(b[:len(b)-len("inf")], "Infinity"...)
 		}
+	case c.Type == gomysql.MYSQL_TYPE_NEWDECIMAL && int(c.Decimals) < s.vectors[i].Scale:
+		b = roundOff(b, start, s.vectors[i].Scale-int(c.Decimals))
 	case s.charset.latin1 && c.Collation != mysql.BinaryCollation:
 		b = b[:start+len(s.charset.Encode(b[start:]))]
 	}
