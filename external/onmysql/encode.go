@@ -1,6 +1,7 @@
 package onmysql
 
 import (
+	"bytes"
 	"encoding/hex"
 	"fmt"
 	"io"
@@ -83,6 +84,8 @@ func (e *Engine) appendLine(dst []byte, columns []rows.Column, row rows.Row) []b
 			dst = hex.AppendEncode(dst, value)
 		case kind == rows.Timestamp:
 			dst = rows.AppendLocal(dst, value, e.zone)
+		case bytes.IndexByte(value, '\\') < 0 && bytes.IndexByte(value, '\t') < 0 && bytes.IndexByte(value, '\n') < 0:
+			dst = append(dst, value...)
 		default:
 			plain := 0
 			for n, c := range value {

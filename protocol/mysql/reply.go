@@ -172,19 +172,18 @@ func (r *reply) rows() (more bool, err error) {
 
 // passBufferedRows is the inner loop of a large result.
 func (r *reply) passBufferedRows() {
-	buf, n := r.server.Buffered(), 0
+	buf, n, rows := r.server.Buffered(), 0, uint64(0)
 	from, to := r.server.sequence, r.client.sequence
 	for len(buf)-n > headerSize {
-		frame := buf[n:]
-		size := headerSize + frameLength(frame)
-		if size > len(frame) || size == headerSize+MaxFrame || frame[3] != from || frame[4] >= gomysql.EOF_HEADER {
+		frame := (*[headerSize + 1]byte)(buf[n : n+headerSize+1])
+		length := int(binary.LittleEndian.Uint32(frame[:]) & MaxFrame)
+		if n+headerSize+length > len(buf) || length == MaxFrame || frame[3] != from || frame[4] >= gomysql.EOF_HEADER {
 			break
 		}
 		frame[3] = to
-		from, to, n = from+1, to+1, n+size
-		r.Rows++
+		from, to, n, rows = from+1, to+1, n+headerSize+length, rows+1
 	}
-	r.server.sequence, r.client.sequence = from, to
+	r.server.sequence, r.client.sequence, r.Rows = from, to, r.Rows+rows
 	r.server.Advance(n)
 }
 
