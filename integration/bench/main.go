@@ -24,10 +24,11 @@ var (
 	seconds   = flag.Int("seconds", 5, "length of each run of small statements")
 	megabytes = flag.Int("megabytes", 1024, "size of each large result and INSERT")
 	only      = flag.String("only", "", "run the workloads and studies whose names match this pattern")
-	peer      = flag.String("peer", "", "another proxy to compare, as `LISTENER,ADDRESS,PID`; LISTENER is mysql, native or http")
+	peers     = map[string]path{} // by listener
 )
 
 func main() {
+	flag.Func("peer", "another proxy to compare, as `LISTENER,ADDRESS,PID`; one each for mysql, native and http", addPeer)
 	flag.Parse()
 	log.SetFlags(0)
 	if err := run(); err != nil {

@@ -2,10 +2,13 @@ package main
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"log"
+	"maps"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,8 +24,6 @@ type bench struct {
 	haproxy *services.Process
 	// backends and relays hold the addresses of the servers and of HAProxy, by listener.
 	backends, relays map[string]string
-	// peers holds the way through another proxy, by listener.
-	peers map[string]path
 }
 
 // secure names the listener whose clients speak TLS to the proxy. The direct path to it has no TLS.
@@ -64,7 +65,7 @@ func (b *bench) setUp() (err error) {
 	if _, err := sysbench(path{address: b.MySQL.Address, user: "etl", password: services.ETLPassword}, "prepare").Output(); err != nil {
 		return err
 	}
-	if err := b.awaitPeer(); err != nil {
+	if err := b.awaitPeers(); err != nil {
 		return err
 	}
 	return b.withSluice(func() error {
@@ -108,21 +109,26 @@ func (b *bench) addPolicies() error {
 	return err
 }
 
-// awaitPeer waits until the other proxy has been pointed at its backend, whose address is new in each run.
-func (b *bench) awaitPeer() error {
-	if *peer == "" {
-		return nil
-	}
-	parts := append(strings.Split(*peer, ","), "", "")
-	listener, address := parts[0], parts[1]
+func addPeer(flag string) error {
+	parts := append(strings.Split(flag, ","), "", "")
 	process, err := strconv.Atoi(parts[2])
-	if err != nil || b.backends[listener] == "" {
-		return fmt.Errorf("-peer %s is not LISTENER,ADDRESS,PID", *peer)
+	if err != nil || !slices.Contains([]string{"mysql", "native", "http"}, parts[0]) {
+		return errors.New("it is not LISTENER,ADDRESS,PID")
 	}
-	log.Printf("Point the peer at %s, with the user etl and the password %s on both sides, and press Enter", b.backends[listener], services.ETLPassword)
-	_, _ = fmt.Scanln() // any line will do
-	b.peers = map[string]path{listener: {address, "etl", services.ETLPassword, pid(process)}}
-	return services.Accepts(address)()
+	peers[parts[0]] = path{parts[1], "etl", services.ETLPassword, pid(process)}
+	return nil
+}
+
+// awaitPeers waits until each has been pointed at its backend, whose address is new in each run.
+func (b *bench) awaitPeers() error {
+	for _, listener := range slices.Sorted(maps.Keys(peers)) {
+		log.Printf("Point the %s peer at %s, with the user etl and the password %s on both sides, and press Enter", listener, b.backends[listener], services.ETLPassword)
+		_, _ = fmt.Scanln() // any line will do
+		if err := services.Accepts(peers[listener].address)(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (b *bench) paths(listener string) []path {
@@ -131,7 +137,7 @@ func (b *bench) paths(listener string) []path {
 		{b.relays[listener], "etl", services.ETLPassword, b.haproxy},
 		{b.sluice.Addresses[listener], "loader", services.Password, b.sluice.Process},
 	}
-	if other, ok := b.peers[listener]; ok {
+	if other, ok := peers[listener]; ok {
 		return append(paths, other)
 	}
 	return paths
