@@ -111,8 +111,11 @@ func (s *session) currentRules(ctx context.Context) (*rewrite.PolicyRules, error
 }
 
 // viewPolicies fills in the policies' part of a request.
-func (s *session) viewPolicies(ctx context.Context, r *rewrite.Request) error {
-	rules, err := s.currentRules(ctx)
+func (s *session) viewPolicies(ctx context.Context, r *rewrite.Request) (err error) {
+	var rules *rewrite.PolicyRules
+	if !s.user.IsAdmin() || !rewrite.ManagesPolicies(r.Text, r.Mode) { // or each of a series would have the schema read again
+		rules, err = s.currentRules(ctx)
+	}
 	p := &s.policy
 	p.Login, p.Users, p.Database, p.KnowsDatabase = s.login, s.gateway.config.Users, "", true
 	switch {

@@ -26,11 +26,24 @@ func (s *session) actOnPolicies(ctx context.Context, a *rewrite.PolicyAction) (o
 	} else if a.Verb == rewrite.ShowPolicies {
 		return outcome{answer: rewrite.ShowPoliciesSQL(s.mode.Dialect, set, a.Suffix)}, nil
 	}
-	schema, err := s.sight().keeper.Read(ctx, s.surveyDialer(true))
+	// On MySQL a policy keeps nothing of the schema but its table's columns, which are read anew.
+	keeper := s.sight().keeper
+	if recent := keeper.Recent(); recent != nil && s.mode.Dialect != sqltext.ClickHouse {
+		o, err := s.changePolicy(ctx, a, set, recent)
+		if _, refused := errors.AsType[*rewrite.Refusal](err); !refused {
+			return o, err
+		}
+	}
+	schema, err := keeper.Read(ctx, s.surveyDialer(true))
 	if err != nil {
 		return outcome{}, err
 	}
-	p, m := a.Policy, s.policyMap(set, schema)
+	return s.changePolicy(ctx, a, set, &policies.Schema{Definitions: schema.Definitions})
+}
+
+// changePolicy carries out CREATE, ALTER or DROP. The schema is its own, so the columns that it asks for are not kept up to date.
+func (s *session) changePolicy(ctx context.Context, a *rewrite.PolicyAction, set *policies.Set, schema *policies.Schema) (outcome, error) {
+	p, m := a.Policy, rewrite.NewPolicyMap(set, schema, s.mode, s.gateway.config.Limits.Nesting)
 	find := func(list []policies.Policy) (int, error) {
 		i := slices.IndexFunc(list, s.samePlace(schema, p))
 		switch {
@@ -41,7 +54,8 @@ func (s *session) actOnPolicies(ctx context.Context, a *rewrite.PolicyAction) (o
 		}
 		return i, nil
 	}
-	if _, err = find(set.Policies); err == nil && p.Expression != "" {
+	_, err := find(set.Policies)
+	if err == nil && p.Expression != "" {
 		err = s.tryPolicy(ctx, m, &p)
 	}
 	if err != nil {

@@ -61,6 +61,12 @@ func PolicyTarget(p policies.Policy) string {
 	return "column " + p.Column
 }
 
+// ManagesPolicies reports whether a text starts with a statement on access policies. Those are planned without the policies.
+func ManagesPolicies(text string, mode sqltext.Mode) bool {
+	lexer := sqltext.NewLexer(text, mode)
+	return lexer.Next().IsAny("CREATE", "ALTER", "DROP", "SHOW") && lexer.Accept("ACCESS") && lexer.Peek().IsAny("POLICY", "POLICIES")
+}
+
 func planPolicyStatement(r *Request, text string) (Plan, bool) {
 	lexer := sqltext.NewLexer(text, r.Mode)
 	verb := lexer.Next()
@@ -71,7 +77,7 @@ func planPolicyStatement(r *Request, text string) (Plan, bool) {
 		if action, err = readSetRole(r, lexer); action == nil && err == nil {
 			return Plan{}, false
 		}
-	case !verb.IsAny("CREATE", "ALTER", "DROP", "SHOW") || !lexer.Accept("ACCESS") || !lexer.Peek().IsAny("POLICY", "POLICIES"):
+	case !verb.IsAny("CREATE", "ALTER", "DROP", "SHOW") || !ManagesPolicies(text, r.Mode):
 		return Plan{}, false
 	case !r.User.IsAdmin():
 		err = Refusef(Denied, "only a user with the role admin can manage access policies, and %s is not one", r.User.Name)

@@ -94,6 +94,15 @@ func (k *Keeper) Fresh() (schema *policies.Schema, due bool) {
 	return r.schema, age > refreshAge && k.refreshing.CompareAndSwap(false, true)
 }
 
+// Recent returns the definitions of the last maxAge, whatever has changed since, with no columns. It may return nil.
+func (k *Keeper) Recent() *policies.Schema {
+	r := k.current.Load()
+	if r == nil || time.Since(r.started) > maxAge {
+		return nil
+	}
+	return &policies.Schema{Definitions: r.schema.Definitions}
+}
+
 // Refresh reads the schema in the background. If that fails, so will the Read that maxAge forces.
 func (k *Keeper) Refresh(ctx context.Context, dial Dialer) {
 	go func() {
