@@ -31,8 +31,8 @@ type policer struct {
 	barrier bool
 	// lambda means that a ClickHouse statement has one, and fullText that a MySQL one has AGAINST.
 	lambda, fullText bool
-	// These say what a MySQL statement has: an outer join, and IN, ANY or ALL with a subquery.
-	outerJoins, comparesSubquery bool
+	// outerJoins means that a MySQL statement has one.
+	outerJoins bool
 	// within are the views and policies that are being put in place, outermost first.
 	within     []policies.Name
 	expansions int

@@ -179,6 +179,10 @@ func (u *PolicyRules) checkSetting(name, value string) error {
 		why = "data in the format Values can hold subqueries"
 	case name == "send_logs_level" && !slices.Contains([]string{"none", "fatal", "error", "warning", "information"}, value):
 		why = "such logs name the partitions and keys of hidden rows"
+	case slices.Contains([]string{"parallel_replicas_count", "output_format_arrow_low_cardinality_as_dictionary"}, name) && value != "0" && value != "false":
+		why = "it could show hidden values"
+	case u.looksUp && (name == "apply_deleted_mask" || name == "apply_patch_parts") && value != "1" && value != "true":
+		why = "a policy would look up rights that have been taken away"
 	case u.looksUp && strings.Contains(name, "overflow_mode") && name != "result_overflow_mode" && value != "throw":
 		why = "it could cut short what a policy looks up"
 	}

@@ -18,7 +18,6 @@ import (
 func (p *policer) weigh() {
 	var protected []*fromItem
 	for _, q := range p.texts {
-		p.comparesSubquery = p.comparesSubquery || q.mode.Dialect == sqltext.MySQL && q.comparesUnvetted() // none has been vetted yet
 		for _, s := range q.sources {
 			p.outerJoins = p.outerJoins || s.nullable && !q.clickHouse()
 			if s.rule != nil && s.rule != noRows && s.place != written {
@@ -46,18 +45,52 @@ func (p *policer) weigh() {
 // needsBarrier reports whether a table does, however harmless the statement is. MySQL's errors
 // quote expressions, and in a mask they would quote the stored value of a row that was found by key.
 func (p *policer) needsBarrier(s *fromItem) bool {
-	return s.view != nil || p.external(s.table) != nil || !p.top.clickHouse() && slices.ContainsFunc(p.neededColumns(s), func(c policies.Column) bool { return p.isMasked(s, c) })
+	return s.view != nil || p.external(s.table) != nil || slices.ContainsFunc(p.neededColumns(s), func(c policies.Column) bool {
+		return !p.top.clickHouse() && p.isMasked(s, c) || p.exposesDictionary(s, c)
+	})
 }
 
 // comparesUnvetted reports whether a subquery is compared in a way that isQuiet has not passed.
 // Wherever that stands, MySQL moves the comparison into the subquery's WHERE.
 func (q *queryText) comparesUnvetted() bool {
 	for open, e := range q.subqueries {
-		if !e.vetted && q.at(open-1).IsAny("IN", "ANY", "SOME", "ALL") {
+		if !e.vetted && q.isCompared(open) {
 			return true
 		}
 	}
 	return false
+}
+
+func (q *queryText) isCompared(open int) bool { return q.at(open-1).IsAny("IN", "ANY", "SOME", "ALL") }
+
+// hasWindows reports whether a block's own select list has a window function.
+func (q *queryText) hasWindows(b *queryBlock) bool {
+	found := false
+	q.eachOwnToken(b.clauses["SELECT"], func(i int) { found = found || q.word(i, "OVER") })
+	return found
+}
+
+// eachOwnToken visits those of a span, but of a subquery only the opening bracket.
+func (q *queryText) eachOwnToken(s span, visit func(i int)) {
+	for i := s.from; i < s.to; i++ {
+		if visit(i); q.subqueries[i] != nil {
+			i = q.closer(i)
+		}
+	}
+}
+
+// readsRejectedRow reports whether a block may aggregate no rows into one, beside a window function or a subquery.
+// MariaDB works those out on the row that it has found by key, even if the WHERE has rejected it.
+func (p *policer) readsRejectedRow(b *queryBlock) bool {
+	q, aggregates, reads := b.text, false, false
+	for _, name := range []string{"SELECT", "HAVING", "ORDER", "WINDOW"} {
+		q.eachOwnToken(b.clauses[name], func(i int) {
+			reads = reads || q.word(i, "OVER") || q.subqueries[i] != nil
+			stored := func(o policyObject) bool { return o.use == byCalling }
+			aggregates = aggregates || q.at(i+1).Is("(") && !q.at(q.after(i+1)).Is("OVER") && (spansRows(q.value(i)) || slices.ContainsFunc(p.objects[policies.Loosely(q.value(i))], stored))
+		})
+	}
+	return aggregates && reads && !q.clickHouse() && b.clauses["GROUP"].size() == 0
 }
 
 func (t *tokens) hasLambda() bool {
@@ -86,7 +119,7 @@ func (p *policer) noteMarks(marks map[int]Mark) {
 func (p *policer) isQuiet(b *queryBlock, sortsEarly bool, marks map[int]Mark) bool {
 	q, late, h := b.text, *b, harmless{marks: marks}
 	late.late = true
-	if b.irregular || b.natural || slices.ContainsFunc(b.sources, func(s *fromItem) bool { return !p.isPlainSource(s) }) {
+	if b.irregular || b.natural || p.readsRejectedRow(b) || slices.ContainsFunc(b.sources, func(s *fromItem) bool { return !p.isPlainSource(s) }) {
 		return false
 	}
 	for _, c := range b.conditions {
@@ -121,7 +154,7 @@ func (p *policer) isQuiet(b *queryBlock, sortsEarly bool, marks map[int]Mark) bo
 		}
 	}
 	// The client's own select list is worked out last, but another block's may be merged into a condition.
-	early := b.nested || sortsEarly && (b.distinct || q.find(b.clauses["SELECT"].from, "OVER") < b.clauses["SELECT"].to)
+	early := b.nested || sortsEarly && (b.distinct || q.hasWindows(b))
 	return !early || !slices.ContainsFunc(b.items, func(item span) bool { return !q.isStar(item) && !isPlain(b, item) })
 }
 

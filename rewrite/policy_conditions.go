@@ -150,7 +150,7 @@ func (p *policer) isPlainAggregate(b *queryBlock, s span) bool {
 	}
 	ref := p.columnAt(b, argument.from)
 	return argument.size() == 0 || argument.size() == 1 && q.at(argument.from).IsAny("*") ||
-		ref.to == argument.to && ref.class != untyped && (!q.at(s.from).IsAny("SUM", "AVG") || ref.class == integerColumn || ref.class == decimalColumn)
+		ref.to == argument.to && ref.class != untyped && slices.Contains(b.sources, ref.source) && (!q.at(s.from).IsAny("SUM", "AVG") || ref.class == integerColumn || ref.class == decimalColumn)
 }
 
 func (q *queryText) comparable(a, b columnRef) bool {

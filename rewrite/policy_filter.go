@@ -29,6 +29,7 @@ func (p *policer) filter(q *queryText) {
 	}
 	for _, s := range q.sources {
 		s.inline = s.rule != nil && s.rule != noRows && s.place == inFrom && !p.barrier && !q.clickHouse() && !q.trusted && !s.nullable && !s.rule.looksUp && s.rule.masks == nil
+		p.refuseSlicing(s)
 		switch {
 		case s.inline, s.cte != nil:
 		case s.place == written && s.rule != nil:
@@ -45,7 +46,9 @@ func (p *policer) filter(q *queryText) {
 		}
 	}
 	p.fixQualifiers(q)
-	p.avoidSemiJoinFault(q)
+	if d == sqltext.MySQL {
+		p.avoidFaults(q)
+	}
 	if q.isStored() {
 		p.qualifyRoutines(q)
 	}
@@ -53,36 +56,6 @@ func (p *policer) filter(q *queryText) {
 		p.placeInline(b)
 		p.fixItems(b)
 	}
-}
-
-// avoidSemiJoinFault keeps MySQL from making a join of a subquery over a view or a derived table. Behind the
-// barrier it likes to materialize one, and 8.4.2 then loses the condition on a computed column.
-func (p *policer) avoidSemiJoinFault(q *queryText) {
-	if !p.barrier || q.mode.Dialect != sqltext.MySQL {
-		return
-	}
-	merges := func(s *fromItem) bool {
-		query := s.query
-		if s.cte != nil {
-			query = s.cte.query
-		}
-		return query != nil && query.whole && query.terms[0].passesRows()
-	}
-	for open, e := range q.subqueries {
-		switch {
-		case !q.at(open+1).Is("SELECT") || !slices.ContainsFunc(e.terms[0].sources, merges) || !q.takesHint(open+1):
-		case q.at(open - 1).Is("EXISTS"):
-			q.putAfter(open+1, " /*+ NO_SEMIJOIN() */")
-		case q.at(open-1).IsAny("IN", "ANY", "SOME"):
-			q.putAfter(open+1, " /*+ SUBQUERY(MATERIALIZATION) */")
-		}
-	}
-}
-
-// takesHint reports whether the SELECT at i has none, and is not in a comment that runs.
-func (q *queryText) takesHint(i int) bool {
-	before := q.text[:q.at(i).Pos]
-	return strings.LastIndex(before, "/*!") <= strings.LastIndex(before, "*/") && !strings.Contains(q.text[q.at(i).End():q.at(i+1).Pos], "/*+")
 }
 
 // isStored reports whether it is a view's text or a policy's, whose names are not the reader's to give a meaning.

@@ -16,14 +16,12 @@ func (p *policer) neededColumns(s *fromItem) []policies.Column {
 		q.names = map[string]bool{}
 		for i := range q.list {
 			name, _ := q.namePart(i)
-			first, _, _ := strings.Cut(name, ".")
-			q.names[q.nameKey(name)], q.names[first] = true, true
+			q.names[q.nameKey(name)], q.names[stemOf(name)] = true, true
 		}
 	}
 	all := s.place != inFrom || b.natural || s.columns != nil || q.names["COLUMNS"] || q.names["columns"] && q.clickHouse() || q.hasStar(b)
 	return slices.DeleteFunc(slices.Clone(p.columnsOf(s.table)), func(c policies.Column) bool {
-		first, _, _ := strings.Cut(c.Name, ".")
-		named := q.names[q.nameKey(c.Name)] || q.names[first]
+		named := q.names[q.nameKey(c.Name)] || q.names[stemOf(c.Name)]
 		return (c.Hidden || !all) && (!named || s.place != inFrom)
 	})
 }
@@ -32,7 +30,7 @@ func (p *policer) neededColumns(s *fromItem) []policies.Column {
 func (q *queryText) hasStar(b *queryBlock) bool {
 	for _, clause := range b.clauses {
 		for i := clause.from; i < clause.to; i++ {
-			if q.at(i).Is("*") && (q.awaitsOperand(i) || len(b.items) > 0 && i == b.items[0].from || q.at(i+1).IsAny(",", ")", "FROM")) && !q.match(i-2, "COUNT", "(") {
+			if q.at(i).Is("*") && (q.isStarAt(i) || len(b.items) > 0 && i == b.items[0].from) {
 				return true
 			}
 		}
@@ -40,16 +38,24 @@ func (q *queryText) hasStar(b *queryBlock) bool {
 	return false
 }
 
+// isStarAt reports whether the * at i may stand for columns.
+func (q *queryText) isStarAt(i int) bool {
+	return (q.awaitsOperand(i) || q.at(i+1).IsAny(",", ")", "FROM")) && !q.match(i-2, "COUNT", "(")
+}
+
 func (p *policer) selectList(s *fromItem, inner string) string {
 	needed, d := p.neededColumns(s), p.mode.Dialect
-	columns := p.columnsOf(s.table)
-	if columns == nil || len(s.rule.masks) == 0 && slices.Equal(needed, slices.DeleteFunc(slices.Clone(columns), func(c policies.Column) bool { return c.Hidden })) {
+	columns, exposes := p.columnsOf(s.table), func(c policies.Column) bool { return p.exposesDictionary(s, c) }
+	if columns == nil || len(s.rule.masks) == 0 && !slices.ContainsFunc(needed, exposes) && slices.Equal(needed, slices.DeleteFunc(slices.Clone(columns), func(c policies.Column) bool { return c.Hidden })) {
 		return "*" // which also has the columns that were added a moment ago
 	}
 	var items []string
 	for _, c := range needed {
-		item := p.valueOf(s, c, inner)
-		if p.isMasked(s, c) {
+		item, exposed := p.valueOf(s, c, inner), exposes(c)
+		if exposed {
+			item = withNewDictionary(item, c.Type)
+		}
+		if exposed || p.isMasked(s, c) {
 			item += " AS " + d.QuoteName(c.Name)
 		}
 		items = append(items, item)
@@ -97,7 +103,7 @@ func (p *policer) valueOf(s *fromItem, c policies.Column, inner string) string {
 		return stored
 	}
 	if i := p.maskOf(s, c); i >= 0 {
-		return castLike(p.mode.Dialect, p.express(s.table, s.rule.masks[i], inner), stored, c)
+		return withEmptyNulls(castLike(p.mode.Dialect, p.express(s.table, s.rule.masks[i], inner), stored, c), c.Type)
 	}
 	computed := p.eachInput(s, c, func(q *queryText, i int, input policies.Column) {
 		name := span{i, i + 1}
@@ -122,7 +128,8 @@ func castLike(d sqltext.Dialect, expression, stored string, c policies.Column) s
 	kind, target := baseType(c.Type), ""
 	switch size, class := typeSize.FindString(c.Type), classOfType(d, c.Type); {
 	case kind == "int" && !strings.Contains(c.Type, "unsigned") && shortInteger(expression):
-		return expression // anything longer would be stored as a BIGINT
+		// IF would make it a BIGINT. And if it could not be NULL, MySQL 8.4.2 would take a NULL for it in INTERSECT and EXCEPT.
+		return "NULLIF(" + expression + ", NULL)"
 	case class == integerColumn && strings.EqualFold(expression, "NULL"):
 	case class == integerColumn && strings.Contains(c.Type, "unsigned"):
 		target = "UNSIGNED"
@@ -138,8 +145,12 @@ func castLike(d sqltext.Dialect, expression, stored string, c policies.Column) s
 		if kind != "char" && kind != "varchar" {
 			size = ""
 		}
-		charset, _, _ := strings.Cut(c.Collation, "_")
-		expression = "CAST((" + expression + ") AS CHAR" + size + " CHARACTER SET " + charset + ") COLLATE " + c.Collation
+		// With a COLLATE after it, it would outrank the collation of whatever it is compared with.
+		if charset, _, _ := strings.Cut(c.Collation, "_"); d == sqltext.MariaDB {
+			target = "CHAR" + size + " CHARACTER SET " + charset + " COLLATE " + c.Collation
+		} else { // REPLACE gives that of its first argument
+			expression = "REPLACE(CONCAT(IFNULL(LEFT(" + stored + ", 0), ''), 'x'), 'x', CAST((" + expression + ") AS CHAR" + size + " CHARACTER SET utf8mb4))"
+		}
 	}
 	if target != "" {
 		expression = "CAST((" + expression + ") AS " + target + ")"

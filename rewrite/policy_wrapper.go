@@ -71,10 +71,6 @@ func (p *policer) wrapper(s *fromItem) string {
 		from += " " + p.spell(q, words, nil) + " " + p.spell(q, lock, nil)
 	}
 	sql := "(SELECT " + p.selectList(s, inner) + " FROM " + from + ")"
-	if p.barrier && p.comparesSubquery && s.block.nested && len(s.block.sources) == 1 && !q.trusted {
-		// MySQL 8.4.2 drops the WHERE of an IN subquery whose one table is a materialized one, so this gives it two.
-		return "(SELECT seen.* FROM " + sql + " AS seen, (SELECT 1) AS beside)"
-	}
 	if q.trusted {
 		return sql
 	}
@@ -95,6 +91,13 @@ func (p *policer) refuseFullText(s *fromItem) {
 		if q.match(i, "MATCH", "(") && q.at(q.after(i+1)).Is("AGAINST") && p.columnAt(s.block, i+2).source == s {
 			p.refuse(&reachCause{table: s.table}, "MATCH ... AGAINST ranks by all of its rows; use LIKE")
 		}
+	}
+}
+
+// refuseSlicing refuses a choice of rows that may go by the stored values of a masked column.
+func (p *policer) refuseSlicing(s *fromItem) {
+	if s.rule != nil && s.rule.masks != nil && (s.before.size() > 0 || s.block.text.find(s.after.from, "SAMPLE") < s.after.to) {
+		p.refuse(&reachCause{table: s.table}, "PARTITION or SAMPLE could choose rows by a masked column; use WHERE")
 	}
 }
 

@@ -62,10 +62,7 @@ func (p *policer) limitChange(s *fromItem) {
 	q := b.text
 	p.checkColumns(s)
 	// A column also goes by the names of its parts, by a pattern, and as MySQL's _rowid.
-	stem := func(name string) string {
-		first, _, _ := strings.Cut(name, ".")
-		return policies.Loosely(first)
-	}
+	stem := func(name string) string { return policies.Loosely(stemOf(name)) }
 	named := map[string]bool{}
 	for i := range q.list {
 		name, _ := q.namePart(i)
