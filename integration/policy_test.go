@@ -49,12 +49,12 @@ func eachPolicyRig(t *testing.T, test func(r *policyRig)) {
 	run("clickhouse", nil)
 }
 
-func newPolicyRig(t *testing.T, engine string, server *services.MySQL) *policyRig {
-	r, replacements := &policyRig{T: t, engine: engine, server: server, runners: map[string]differential.Runner{}}, policyUsers
+func newPolicyRig(t *testing.T, engine string, server *services.MySQL, replacements ...string) *policyRig {
+	r := &policyRig{T: t, engine: engine, server: server, runners: map[string]differential.Runner{}}
 	if server != nil {
-		replacements = append([]string{stack.MySQL.Address, server.Address}, policyUsers...)
+		replacements = append(replacements, stack.MySQL.Address, server.Address)
 	}
-	r.gateway = serve(t, replacements...)
+	r.gateway = serve(t, append(replacements, policyUsers...)...)
 	r.database = r.newDatabase()
 	return r
 }
@@ -165,22 +165,40 @@ func (r *policyRig) fill(database string, whole bool, hidden uint64) {
 	r.must(r.open("direct", database, false), differential.Fixture(r.server == nil, whole, hidden)...)
 }
 
+// replanned returns a runner for each of MySQL's optimizer switches that is on, with that one off.
+func (r *policyRig) replanned(database string) (runners []differential.Runner) {
+	if r.server == nil {
+		return nil
+	}
+	var switches string
+	require.NoError(r, r.server.Root.QueryRow("SELECT @@optimizer_switch").Scan(&switches))
+	for each := range strings.SplitSeq(switches, ",") {
+		if name, on := strings.CutSuffix(each, "=on"); on {
+			runners = append(runners, differential.OverMySQL(policyDB(r.T, direct(r.server.Address), database+"?optimizer_switch='"+name+"=off'"), database))
+		}
+	}
+	return runners
+}
+
 func TestPolicyQueriesGiveWhatACopyWould(t *testing.T) {
 	eachPolicyRig(t, func(r *policyRig) {
 		copied := r.newDatabase()
 		r.fill(r.database, true, 0)
 		r.fill(copied, false, 0)
 		r.must(r.as("dbadmin"), differential.Policies...)
-		filtered, onCopy := r.open(differential.User, r.database, false), r.open("direct", copied, false)
+		both := differential.Comparison{Filtered: r.open(differential.User, r.database, false), OnCopy: r.open("direct", copied, false), Replanned: r.replanned(copied), Log: r.Log}
 
 		reports := r.lines("reports.txt")
-		report := differential.Compare(filtered, onCopy, len(reports), func(n int) string { return reports[n] })
-		assert.Equal(r, len(reports), report.WithRows, "%s\n%s", report, slices.Concat(report.Refused, report.Different))
+		assert.Equal(r, len(reports), both.Run(len(reports), func(n int) string { return reports[n] }).WithRows)
 
-		report = differential.Compare(filtered, onCopy, *policyQueries, func(n int) string { return differential.Query(r.server == nil, *policySeed, uint64(n)) })
+		faults := r.lines("faults.txt")
+		report := both.Run(len(faults), func(n int) string { return faults[n] })
+		assert.Equal(r, len(faults), report.Same+len(report.ServerFaults))
+
+		report = both.Run(*policyQueries, func(n int) string { return differential.Query(r.server == nil, *policySeed, uint64(n)) })
 		r.Log(report)
-		assert.Empty(r, report.Different[:min(len(report.Different), 5)])
-		assert.Less(r, 100*len(report.Refused), *policyQueries, report.Refused[:min(len(report.Refused), 5)])
+		assert.Zero(r, len(report.Different))
+		assert.Less(r, 100*len(report.Refused), *policyQueries, "too many are refused")
 		assert.Less(r, 10*report.Invalid, *policyQueries, "the backend rejects too many")
 		assert.Greater(r, 3*report.WithRows, *policyQueries, "too few of them tell anything")
 	})

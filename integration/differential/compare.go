@@ -85,38 +85,65 @@ type Report struct {
 	// Same gave the same result, and WithRows is how many of those had rows. The backend rejected Invalid on the copy.
 	Same, WithRows, Invalid int
 	Refused, Different      []string
+	// ServerFaults differed, but the server gave Sluice's answer on the copy too, by another plan.
+	ServerFaults []string
 }
 
 func (r *Report) String() string {
-	return fmt.Sprintf("%d the same (%d with rows), %d invalid on the copy, %d refused, %d different", r.Same, r.WithRows, r.Invalid, len(r.Refused), len(r.Different))
+	return fmt.Sprintf("%d the same (%d with rows), %d invalid on the copy, %d refused, %d on which the server contradicts itself, %d different",
+		r.Same, r.WithRows, r.Invalid, len(r.Refused), len(r.ServerFaults), len(r.Different))
 }
 
 const workers = 3
 
-// Compare runs count queries both ways.
-func Compare(filtered, onCopy Runner, count int, query func(n int) string) *Report {
+// A Comparison has the ways to run a query.
+type Comparison struct {
+	Filtered, OnCopy Runner
+	// Replanned run on the copy too, each with an optimizer switch turned off.
+	Replanned []Runner
+	// Log is told of each query that is not the same, as it is found.
+	Log func(...any)
+}
+
+func (run Runner) answer(text string) (string, error) {
+	result, err := run(text)
+	if strings.Contains(text, "min(") || strings.Contains(text, "max(") { // whose width on MySQL depends on the plan
+		result = strings.ReplaceAll(result, "BIGINT", "INT")
+	}
+	return result, err
+}
+
+// Run runs count queries both ways.
+func (c Comparison) Run(count int, query func(n int) string) *Report {
 	var report Report
+	note := func(list *[]string, format string, args ...any) {
+		*list = append(*list, fmt.Sprintf(format, args...))
+		c.Log((*list)[len(*list)-1])
+	}
 	var mu sync.Mutex
 	var running sync.WaitGroup
 	for worker := range workers {
 		running.Go(func() {
 			for n := worker; n < count; n += workers {
 				text := query(n)
-				want, invalid := onCopy(text)
-				got, err := filtered(text)
-				if strings.Contains(text, "min(") || strings.Contains(text, "max(") { // whose width on MySQL depends on the plan
-					want, got = strings.ReplaceAll(want, "BIGINT", "INT"), strings.ReplaceAll(got, "BIGINT", "INT")
+				want, invalid := c.OnCopy.answer(text)
+				got, err := c.Filtered.answer(text)
+				givesIt := func(run Runner) bool {
+					other, err := run.answer(text)
+					return err == nil && other == got
 				}
 				mu.Lock()
 				switch {
 				case invalid != nil && !strings.Contains(got, "SECRET"):
 					report.Invalid++
 				case err != nil && strings.Contains(err.Error(), "Sluice: "):
-					report.Refused = append(report.Refused, fmt.Sprintf("%d: %s\n%v", n, text, err))
+					note(&report.Refused, "%d: %s\n%v", n, text, err)
 				case err != nil:
-					report.Different = append(report.Different, fmt.Sprintf("%d: %s\n%v", n, text, err))
+					note(&report.Different, "%d: %s\n%v", n, text, err)
+				case got != want && slices.ContainsFunc(c.Replanned, givesIt):
+					note(&report.ServerFaults, "%d, on which the server contradicts itself: %s", n, text)
 				case got != want:
-					report.Different = append(report.Different, fmt.Sprintf("%d: %s\n-- on the copy:\n%s\n-- through Sluice:\n%s", n, text, want, got))
+					note(&report.Different, "%d: %s\n-- on the copy:\n%s\n-- through Sluice:\n%s", n, text, want, got)
 				default:
 					if report.Same++; strings.Count(got, "\n") > 1 {
 						report.WithRows++
