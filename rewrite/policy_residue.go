@@ -10,15 +10,22 @@ import (
 )
 
 // A ClickHouse column can hold more than its values. After a filter, the dictionary of a LowCardinality one still has
-// those of hidden rows, and functions run on all of it. And under a NULL that a mask has made lies the stored value.
+// those of hidden rows, and functions run on all of it. That of a JSON or Dynamic one has their keys and types, and
+// the Native format sends it. And under a NULL that a mask has made lies the stored value.
 
 const lowCardinality = "LowCardinality("
+
+var isDynamicType = regexp.MustCompile(`(^|[( ])(JSON|Dynamic)($|[(),])`).MatchString
 
 // exposesDictionary reports whether a column has one that the statement may do more with than compare and return.
 func (p *policer) exposesDictionary(s *fromItem, c policies.Column) bool {
 	b, q := s.block, s.block.text
 	switch {
-	case len(s.rule.rows) == 0 || q.trusted || !strings.Contains(c.Type, lowCardinality):
+	case !q.clickHouse() || q.trusted || len(s.rule.rows) == 0 && !p.isMasked(s, c):
+		return false
+	case isDynamicType(c.Type):
+		return true
+	case !strings.Contains(c.Type, lowCardinality):
 		return false
 	case b.nested || !q.at(0).IsAny("SELECT", "WITH") || q.has("APPLY", "REPLACE", "COLUMNS") || q.hasStar(b) && (len(b.items) != 1 || !q.isStar(b.items[0])):
 		return true
@@ -62,7 +69,10 @@ var dictionaryType = regexp.MustCompile(`LowCardinality\(((?:[^()]|\((?:[^()]|\(
 func withNewDictionary(expression, kind string) string {
 	quote := sqltext.ClickHouse.Quote
 	plain := "CAST(" + expression + ", " + quote(dictionaryType.ReplaceAllString(kind, "$1")) + ")"
-	if strings.HasPrefix(kind, lowCardinality) { // a CAST is refused one of numbers
+	switch {
+	case isDynamicType(kind): // this type keeps each value by itself, in binary
+		plain = "CAST(" + expression + ", 'Dynamic(max_types = 0)')"
+	case strings.HasPrefix(kind, lowCardinality): // a CAST is refused one of numbers
 		return "toLowCardinality(" + plain + ")"
 	}
 	return "CAST(" + plain + ", " + quote(kind) + ")"
