@@ -170,7 +170,10 @@ func (p *policer) fixQualifiers(q *queryText) {
 			if s == nil {
 				continue
 			}
-			if !s.inline && s.place != written && (s.rule != nil || s.view != nil) && (taken == 2 || q.clickHouse() && s.label() != parts[0]) {
+			if near := p.sourceCalled(c.block, []string{s.label()}); taken == 2 && near != s && (s.isReplaced() || near != nil && near.isReplaced()) {
+				p.deny("Sluice cannot keep apart two tables that are called %s; give one an alias", s.label())
+			}
+			if s.isReplaced() && (taken == 2 || q.clickHouse() && s.label() != parts[0]) {
 				end := c.from
 				for range taken {
 					_, end = q.namePart(end)
@@ -181,6 +184,11 @@ func (p *policer) fixQualifiers(q *queryText) {
 			break
 		}
 	}
+}
+
+// isReplaced reports whether a subquery, which belongs to no database, takes the place of a table or a view.
+func (s *fromItem) isReplaced() bool {
+	return !s.inline && s.place != written && (s.rule != nil || s.view != nil)
 }
 
 // qualifyRoutines keeps the functions of a stored text from being looked for in the reader's database.
