@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -26,10 +27,11 @@ func (s *session) actOnPolicies(ctx context.Context, a *rewrite.PolicyAction) (o
 	} else if a.Verb == rewrite.ShowPolicies {
 		return outcome{answer: rewrite.ShowPoliciesSQL(s.mode.Dialect, set, a.Suffix)}, nil
 	}
-	// On MySQL a policy keeps nothing of the schema but its table's columns, which are read anew.
+	// On MySQL a policy without a subquery rests on nothing but its table's columns, which are read anew.
 	keeper := s.sight().keeper
-	if recent := keeper.Recent(); recent != nil && s.mode.Dialect != sqltext.ClickHouse {
-		o, err := s.changePolicy(ctx, a, set, recent)
+	if recent := keeper.Recent(a.Policy.Name); recent != nil && s.mode.Dialect != sqltext.ClickHouse && !mayLookUp(a.Policy.Expression) {
+		own := slices.DeleteFunc(slices.Clone(set.Policies), func(p policies.Policy) bool { return recent.Fold(p.Name) != recent.Fold(a.Policy.Name) })
+		o, err := s.changePolicy(ctx, a, &policies.Set{Policies: own}, recent)
 		if _, refused := errors.AsType[*rewrite.Refusal](err); !refused {
 			return o, err
 		}
@@ -40,6 +42,8 @@ func (s *session) actOnPolicies(ctx context.Context, a *rewrite.PolicyAction) (o
 	}
 	return s.changePolicy(ctx, a, set, &policies.Schema{Definitions: schema.Definitions})
 }
+
+var mayLookUp = regexp.MustCompile(`(?i)select|table`).MatchString
 
 // changePolicy carries out CREATE, ALTER or DROP. The schema is its own, so the columns that it asks for are not kept up to date.
 func (s *session) changePolicy(ctx context.Context, a *rewrite.PolicyAction, set *policies.Set, schema *policies.Schema) (outcome, error) {

@@ -94,13 +94,19 @@ func (k *Keeper) Fresh() (schema *policies.Schema, due bool) {
 	return r.schema, age > refreshAge && k.refreshing.CompareAndSwap(false, true)
 }
 
-// Recent returns the definitions of the last maxAge, whatever has changed since, with no columns. It may return nil.
-func (k *Keeper) Recent() *policies.Schema {
+// Recent returns a schema of one relation and the programs, as of the last maxAge and whatever has changed since. It may return nil.
+func (k *Keeper) Recent(name policies.Name) *policies.Schema {
 	r := k.current.Load()
 	if r == nil || time.Since(r.started) > maxAge {
 		return nil
 	}
-	return &policies.Schema{Definitions: r.schema.Definitions}
+	d := r.schema.Definitions
+	relation, known := d.Relations[d.Fold(name)]
+	if !known {
+		return nil
+	}
+	d.Relations = map[policies.Name]policies.Relation{d.Fold(name): relation}
+	return &policies.Schema{Definitions: d}
 }
 
 // Refresh reads the schema in the background. If that fails, so will the Read that maxAge forces.
