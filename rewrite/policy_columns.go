@@ -229,18 +229,23 @@ func (p *policer) columnWithin(b *queryBlock, i int) columnRef {
 
 // passesRows reports whether each row of the block is made of one row of its FROM, whichever others there are.
 func (b *queryBlock) passesRows() bool {
-	for name := range b.clauses {
-		if !slices.Contains([]string{"SELECT", "FROM", "WHERE", "PREWHERE", "ORDER"}, name) {
-			return false
-		}
-	}
 	q, list := b.text, b.clauses["SELECT"]
 	for i := list.from; i < list.to; i++ {
 		if q.at(i).IsAny("OVER", "@") || q.isCall(i) && spansRows(q.value(i)) {
 			return false
 		}
 	}
-	return !b.distinct && !b.irregular
+	return b.onlyPicksRows() && !b.irregular
+}
+
+// onlyPicksRows reports whether none of a block's clauses groups or counts them.
+func (b *queryBlock) onlyPicksRows() bool {
+	for name := range b.clauses {
+		if !slices.Contains([]string{"SELECT", "FROM", "WHERE", "PREWHERE", "ORDER"}, name) {
+			return false
+		}
+	}
+	return !b.distinct
 }
 
 // spansRows matches MySQL's aggregates, which need no GROUP BY beside a column, and ClickHouse's functions of neighbouring rows.

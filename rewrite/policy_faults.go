@@ -4,15 +4,17 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"sluice/sqltext"
 )
 
-// Filtering changes MySQL's plans, and some plans of 8.4.2 give wrong results. These edits keep it from those.
+// Filtering changes plans, and some plans of MySQL 8.4.2 and MariaDB 10.11 give wrong results. These edits keep them from those.
 
 // besideOne follows a table to make it one of two, with the same rows.
 const besideOne = ", (SELECT 1) AS "
 
-// avoidFaults edits the subqueries of a text whose tables have been replaced.
-func (p *policer) avoidFaults(q *queryText) {
+// avoidMySQLFaults edits the subqueries of a text whose tables have been replaced.
+func (p *policer) avoidMySQLFaults(q *queryText) {
 	for open, e := range q.subqueries {
 		compared, b := q.isCompared(open) && len(e.terms) == 1, e.terms[0]
 		if compared && q.hasWindows(b) {
@@ -59,13 +61,43 @@ func (p *policer) deriveWindows(open int, b *queryBlock) {
 	q.put(span{q.closer(open), q.closer(open) + 1}, ") AS ranked"+columns+besideOne+"beside)")
 }
 
-// merges reports whether a source is a query that MySQL may merge into its block.
-func (s *fromItem) merges() bool {
-	query := s.query
-	if s.cte != nil {
-		query = s.cte.query
+// avoidMariaDBFault keeps the derived and common tables that may miss their NULLs from being merged.
+func (p *policer) avoidMariaDBFault(q *queryText) {
+	limited := map[*queryExpr]bool{}
+	for _, s := range q.sources {
+		if e := s.definition(); s.view == nil && p.mayMissNulls(s) && !limited[e] {
+			limited[e] = true
+			clauses := e.terms[0].clauses
+			q.putAfter(max(clauses["FROM"].to, clauses["WHERE"].to, clauses["ORDER"].to)-1, barrierLimit)
+		}
 	}
-	return query != nil && query.whole && query.terms[0].passesRows()
+}
+
+// mayMissNulls reports whether a source computes columns from a join, and an outer join can fill it in with NULL.
+// If MariaDB merges it and reads its first table late, a condition sees what those columns compute from NULLs.
+func (p *policer) mayMissNulls(s *fromItem) bool {
+	if !p.barrier || p.mode.Dialect != sqltext.MariaDB || !s.nullable || !s.merges() {
+		return false
+	}
+	b := s.definition().terms[0]
+	return slices.ContainsFunc(b.sources, (*fromItem).merges) || len(b.sources) > 1 && slices.ContainsFunc(b.items, func(item span) bool {
+		_, next := b.text.chain(item.from)
+		return !b.text.isStar(item) && next != item.to && !b.text.at(next).Is("AS")
+	})
+}
+
+// definition returns the query of a derived table, a common table or a view, and else nil.
+func (s *fromItem) definition() *queryExpr {
+	if s.cte != nil {
+		return s.cte.query
+	}
+	return s.query
+}
+
+// merges reports whether a source is a query that the server may merge into its block.
+func (s *fromItem) merges() bool {
+	query := s.definition()
+	return query != nil && query.whole && query.terms[0].onlyPicksRows()
 }
 
 // takesHint reports whether the SELECT at i has none, and is not in a comment that runs.

@@ -47,7 +47,9 @@ func (p *policer) filter(q *queryText) {
 	}
 	p.fixQualifiers(q)
 	if d == sqltext.MySQL {
-		p.avoidFaults(q)
+		p.avoidMySQLFaults(q)
+	} else if d == sqltext.MariaDB {
+		p.avoidMariaDBFault(q)
 	}
 	if q.isStored() {
 		p.qualifyRoutines(q)

@@ -21,6 +21,8 @@ func (p *policer) viewQuery(s *fromItem) string {
 		last := s.query.terms[len(s.query.terms)-1]
 		if _, limited := last.clauses["LIMIT"]; s.query.whole && !limited && last.clauses["ORDER"].size() > 0 && q.mode.Dialect == sqltext.MariaDB {
 			sql += barrierLimit // or it would drop the order
+		} else if p.mayMissNulls(s) {
+			sql += barrierLimit
 		}
 		return "(" + sql + ")"
 	}
