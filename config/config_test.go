@@ -2,6 +2,7 @@ package config
 
 import (
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -38,6 +39,32 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		got, err := parse("sluice.yaml", []byte(text))
 		require.NoError(t, err)
 		require.Equal(t, want, got)
+	}
+}
+
+func TestOwnKeysComeBeforeMergedOnes(t *testing.T) {
+	c, err := parse("f", []byte(`backends: {shop: {type: mysql, addresses: [127.0.0.1:3306], account: {username: own}}}
+listeners: [{protocol: mysql, address: "127.0.0.1:3307", backend: shop}]
+users:
+  boss: &boss {password: x, roles: [admin], attributes: {clearance: high}, may_act_as: [ana]}
+  ana: &ana {roles: [staff], <<: *boss, attributes: {region: eu}, may_act_as: }
+  bob: {<<: [*ana, *boss], password: y}
+`))
+	require.NoError(t, err)
+	for name, password := range map[string]string{"ana": "x", "bob": "y"} {
+		require.Equal(t, &User{Name: name, Password: &Secret{Path: password}, Roles: []string{"staff"}, Attributes: map[string]string{"region": "eu"}}, c.Users[name])
+	}
+	_, err = parse("f", []byte("users: &a {<<: [*a, *a]}"))
+	require.ErrorContains(t, err, "an alias that refers to itself")
+}
+
+func TestStarterWithItsExamplesTurnedOn(t *testing.T) {
+	_, body, _ := strings.Cut(string(Starter), "\n\n")
+	c, err := parse("f", []byte(regexp.MustCompile(`(?m)^( *)# `).ReplaceAllString(body, "$1")))
+	require.NoError(t, err)
+	require.True(t, c.Users["dbadmin"].IsAdmin())
+	for _, l := range c.Listeners {
+		require.NotNil(t, c.Backends[l.Backend].AccountOf(c.Users["dbadmin"]), l.Address)
 	}
 }
 
@@ -78,6 +105,19 @@ credentials:
 		{"users:", "catalog: mysql://u:hunter2@db/sluice?tlss=true\nusers:", "did you mean tls?"},
 		{"password: hunter2", "certificate: loader", "needs a listener with tls.client_ca"},
 		{"type: s3", "type: s3, proxy: hunter2", "proxy must be a URL"},
+		{"password: hunter2", "password:hunter2", "f:6: users.loader.password needs a space after its colon"},
+		{`"vault:secret/own"`, "{username: own, password:hunter2}", "account.password needs a space after its colon"},
+		{"password: hunter2", "password=hunter2", "users.loader.password needs a colon and a space"},
+		{"password: hunter2", "password hunter2", "users.loader.password needs a colon and a space"},
+		{"hunter2", "*hunter2", "f: a value starts with *"},
+		{"hunter2", "“hunter2”", "is in curly quotes"},
+		{"hunter2", `"${hunter2}"`, "write env:NAME"},
+		{"users:", "users:\n  ana:\n    password: x\n    roles: loaders, admin", "f:8: users.ana.roles has a comma"},
+		{"users:", "vault: {address: 127.0.0.1:8200}\nusers:", "vault.address must be a URL"},
+		{"users:", "audit: ./sluice.db\nusers:", "audit is the catalog's file"},
+		{"127.0.0.1:9001", "127.0.0.1:9000", "listeners.0.address is an address of backend events"},
+		{"type: clickhouse", "type: clickhouse, tls: {key: k}", "tls.cert is missing"},
+		{"hunter2", "hunter2, <<: x", "users.loader.<< must be a map"},
 	} {
 		_, err := parse("f", []byte(strings.Replace(base, c[0], c[1], 1)))
 		require.ErrorContains(t, err, c[2])

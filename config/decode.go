@@ -1,13 +1,13 @@
 package config
 
 import (
-	"errors"
+	"cmp"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -20,17 +20,24 @@ type decoder struct {
 	budget int
 }
 
-const maxValues = 200_000
+const maxValues = 500_000
+
+var curlyQuoted = regexp.MustCompile(`^[“„‘].*[”“’]$`)
+
+// visit returns the node that an alias stands for, or nil once the budget is spent.
+func (d *decoder) visit(node *yaml.Node) *yaml.Node {
+	if d.budget--; d.budget == 0 {
+		d.add("", "the file has too many values, or an alias that refers to itself")
+	}
+	if d.budget <= 0 {
+		return nil
+	}
+	return cmp.Or(node.Alias, node)
+}
 
 func (d *decoder) value(node *yaml.Node, place string, target reflect.Value) {
-	if d.budget--; d.budget <= 0 {
-		if d.budget == 0 {
-			d.add("", "the file has too many values, or an alias that refers to itself")
-		}
+	if node = d.visit(node); node == nil {
 		return
-	}
-	if node.Kind == yaml.AliasNode {
-		node = node.Alias
 	}
 	null := node.ShortTag() == "!!null"
 	if target.Kind() == reflect.Pointer {
@@ -48,6 +55,10 @@ func (d *decoder) value(node *yaml.Node, place string, target reflect.Value) {
 		d.mapping(node, place, target)
 	case node.Kind == yaml.SequenceNode:
 		d.sequence(node.Content, place, target)
+	case node.Style == 0 && curlyQuoted.MatchString(node.Value):
+		d.add(place, "is in curly quotes; write straight ones")
+	case node.Style == 0 && strings.Contains(node.Value, ",") && target.Type() == reflect.TypeFor[[]string]():
+		d.add(place, "has a comma; write a list as [a, b], or quote a single value")
 	case target.Type() == reflect.TypeFor[[]string](): // one value may stand for a list
 		d.sequence([]*yaml.Node{node}, place, target)
 	default:
@@ -95,16 +106,17 @@ func (d *decoder) mapping(node *yaml.Node, place string, target reflect.Value) {
 		d.add(place, mustBe(target))
 		return
 	}
-	seen := map[string]bool{}
-	for pair := range slices.Chunk(node.Content, 2) {
+	for _, pair := range d.pairs(node, place) {
 		key, value := pair[0].Value, pair[1]
-		at := strings.TrimPrefix(place+"."+key, ".")
-		d.lines[at] = pair[0].Line
+		at := d.locate(place, key, pair[0])
+		// Between braces, a slip can make one key of a name and its value, which may be a secret.
 		switch field, known := fields[key]; {
-		case seen[key]:
-			d.add(at, "is given twice")
-		case pair[0].ShortTag() == "!!merge":
-			d.value(value, place, target)
+		case node.Style&yaml.FlowStyle != 0 && pair[0].Style == 0 && value.ShortTag() == "!!null" && strings.ContainsAny(key, ":= "):
+			end, fix := strings.IndexAny(key, ":= "), "needs a colon and a space before its value"
+			if key[end] == ':' {
+				fix = "needs a space after its colon"
+			}
+			d.add(d.locate(place, key[:end], pair[0]), fix)
 		case target.Kind() == reflect.Map:
 			if target.IsNil() {
 				target.Set(reflect.MakeMap(target.Type()))
@@ -117,42 +129,47 @@ func (d *decoder) mapping(node *yaml.Node, place string, target reflect.Value) {
 		default:
 			d.add(at, "is not a known key; "+suggest(key, slices.Collect(maps.Keys(fields))))
 		}
-		seen[key] = true
 	}
 }
 
-// scalar never quotes text in its error: it may be a secret in the wrong place.
-func (d *decoder) scalar(text string, target reflect.Value) (err error) {
-	switch t := target.Addr().Interface().(type) {
-	case *string:
-		*t = text
-	case *bool:
-		if *t, err = strconv.ParseBool(text); err != nil {
-			return errors.New("must be true or false")
+// locate returns the place of a key, and notes its line.
+func (d *decoder) locate(parent, key string, node *yaml.Node) string {
+	place := strings.TrimPrefix(parent+"."+key, ".")
+	d.lines[place] = node.Line
+	return place
+}
+
+// pairs returns the keys and values of a map, and then those that it merges with <<. Of each key, the first counts.
+func (d *decoder) pairs(node *yaml.Node, place string) (pairs [][]*yaml.Node) {
+	taken := map[string]bool{}
+	for pending := []*yaml.Node{node}; len(pending) > 0; {
+		last := len(pending) - 1
+		if node, pending = d.visit(pending[last]), pending[:last]; node == nil {
+			return nil
 		}
-	case *int:
-		if *t, err = strconv.Atoi(text); err != nil {
-			return errors.New("must be a whole number")
+		switch node.Kind {
+		case yaml.SequenceNode:
+			pending = append(pending, node.Content...)
+			slices.Reverse(pending[last:])
+		case yaml.MappingNode:
+			own := map[string]bool{}
+			for pair := range slices.Chunk(node.Content, 2) {
+				key := pair[0].Value
+				switch {
+				case d.visit(pair[0]) == nil:
+					return nil
+				case own[key]:
+					d.add(d.locate(place, key, pair[0]), "is given twice")
+				case pair[0].ShortTag() == "!!merge":
+					pending = append(pending, pair[1])
+				case !taken[key]:
+					pairs = append(pairs, pair)
+				}
+				own[key], taken[key] = true, true
+			}
+		default:
+			d.add(d.locate(place, "<<", node), "must be a map, or a list of maps")
 		}
-	case *time.Duration:
-		if *t, err = time.ParseDuration(text); err != nil {
-			return errors.New("must be a duration with its unit, such as 10s")
-		}
-	case *Size:
-		*t, err = parseSize(text)
-	case *Secret:
-		if *t, err = parseSecret(text); t.Source == File {
-			d.resolve(&t.Path)
-		} else if err == nil && t.Source == FromVault && t.Field == "" {
-			return errors.New("must name one field, as in " + t.String() + "#password")
-		}
-	case *Secrets:
-		whole, err := parseSecret(text)
-		if t.Whole = &whole; err != nil || whole.Source != FromVault || whole.Field != "" {
-			return errors.New(mustBe(target))
-		}
-	default:
-		return errors.New(mustBe(target))
 	}
-	return err
+	return pairs
 }

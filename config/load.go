@@ -30,7 +30,9 @@ func parse(path string, text []byte) (*Config, error) {
 	var document, second yaml.Node
 	documents := yaml.NewDecoder(bytes.NewReader(text))
 	for _, node := range []*yaml.Node{&document, &second} {
-		if err := documents.Decode(node); err != nil && !errors.Is(err, io.EOF) {
+		if err := documents.Decode(node); err != nil && strings.Contains(err.Error(), "unknown anchor") { // it quotes what may be a password
+			return nil, fmt.Errorf("%s: a value starts with *, and no anchor before it has that name; quote the value", path)
+		} else if err != nil && !errors.Is(err, io.EOF) {
 			return nil, fmt.Errorf("%s: %w; indent with plain spaces, not tabs, and quote a value that holds a symbol", path, err)
 		}
 	}

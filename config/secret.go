@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 )
 
@@ -36,12 +37,17 @@ func (s Secret) String() string {
 	return string(s.Source) + ":" + s.Path
 }
 
+// interpolation is how other programs name a variable. Taken as it stands, it would be a password that anyone can guess.
+var interpolation = regexp.MustCompile(`^\$\{\w+\}$`)
+
 func parseSecret(text string) (Secret, error) {
 	prefix, path, found := strings.Cut(text, ":")
 	s := Secret{Source: Source(strings.ToLower(prefix)), Path: strings.TrimSpace(path)}
 	switch {
 	case text == "":
 		return s, errors.New("is empty")
+	case interpolation.MatchString(text):
+		return s, errors.New("is not filled in from ${NAME}; write env:NAME")
 	case !found || s.Source != Env && s.Source != File && s.Source != FromVault:
 		return Secret{Path: text}, nil
 	case s.Source == FromVault:

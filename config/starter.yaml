@@ -11,21 +11,29 @@ audit: audit.jsonl # who logged in, and who read what is protected
 
 backends:
   events:
-    type: clickhouse # or mysql
-    addresses: [127.0.0.1:9000]
+    type: clickhouse
+    addresses: [127.0.0.1:9000] # the native port
     http_addresses: [127.0.0.1:8123]
     account: {username: sluice, password: "env:SLUICE_PASSWORD"} # for Sluice's own work
     accounts: # the backend account of each user or role
       loaders: {username: etl, password: "env:ETL_PASSWORD"}
+  # shop:
+  #   type: mysql
+  #   addresses: [127.0.0.1:3306]
+  #   account: {username: sluice, password: "env:SLUICE_PASSWORD"}
+  #   accounts:
+  #     loaders: {username: etl, password: "env:ETL_PASSWORD"}
 
-listeners:
+listeners: # where clients connect
   - {protocol: clickhouse, address: "127.0.0.1:9001", backend: events}
   - {protocol: clickhouse-http, address: "127.0.0.1:8124", backend: events}
+  # - {protocol: mysql, address: "127.0.0.1:3307", backend: shop}
 
-users:
+users: # who logs in to Sluice
   loader: {password: "env:LOADER_PASSWORD", roles: [loaders]}
+  # dbadmin: {password: "env:DBADMIN_PASSWORD", roles: [loaders, admin]} # sets access policies
 
-# credentials: # keys that Sluice supplies to s3()
+# credentials: # keys that Sluice supplies to s3(), external tables and COPY
 #   lake:
 #     type: s3
 #     endpoint: https://s3.eu-west-1.amazonaws.com

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"net"
 	"net/netip"
+	"net/url"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -95,7 +97,9 @@ func (v *validator) protect(place, address string, protected bool) {
 func (v *validator) general() {
 	c := v.c
 	v.catalog()
-	v.resolve(&c.Audit)
+	if v.resolve(&c.Audit); c.Audit != "" && filepath.Clean(c.Audit) == filepath.Clean(c.Catalog) {
+		v.add("audit", "is the catalog's file")
+	}
 	if c.Admin != "" {
 		v.address("admin", c.Admin)
 	}
@@ -137,6 +141,9 @@ func (v *validator) catalog() {
 func (v *validator) vault() {
 	vault := &v.c.Vault
 	v.resolve(&vault.CA)
+	if u, err := url.Parse(vault.Address); vault.Address != "" && (err != nil || !slices.Contains([]string{"http", "https", "unix"}, u.Scheme)) {
+		v.add("vault.address", "must be a URL such as https://vault.example.com:8200")
+	}
 	secrets, methods := map[string]*Secret{"token": vault.Token}, 0
 	if vault.Token != nil {
 		methods++
@@ -202,6 +209,7 @@ func (v *validator) backend(place string, b *Backend) {
 	if t := b.TLS; t != nil {
 		v.resolve(&t.CA, &t.Cert, &t.Key)
 		v.require(place+".tls.key", t.Key != "" || t.Cert == "")
+		v.require(place+".tls.cert", t.Cert != "" || t.Key == "")
 	}
 }
 
@@ -244,6 +252,8 @@ func (v *validator) listener(place string, l *Listener, earlier []*Listener) {
 		return
 	}
 	switch b := v.c.Backends[l.Backend]; {
+	case slices.Contains(b.Addresses, l.Address), slices.Contains(b.HTTPAddresses, l.Address):
+		v.add(place+".address", "is an address of backend "+b.Name+"; Sluice needs a port of its own")
 	case l.Protocol == MySQL:
 	case b.Type == MySQL:
 		v.add(place+".protocol", "must be mysql, because backend "+b.Name+" is MySQL")
