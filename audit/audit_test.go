@@ -107,3 +107,29 @@ func TestADeletedFileIsMadeAgain(t *testing.T) {
 	require.NoError(t, l.Close())
 	require.Len(t, entries(t, path), 1)
 }
+
+func TestTurningItOffLosesNoLine(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "audit")
+	l, s := openLog(path), &Series{}
+	for range 3 {
+		l.Fold(s, 1, time.Millisecond)
+	}
+	l.Open("")
+	l.Write(&Entry{Event: Login})
+	require.NoError(t, l.Close())
+	count := 0
+	for _, e := range entries(t, path) {
+		require.NotEqual(t, Login, e.Event)
+		count += e.Count
+	}
+	require.Equal(t, 3, count)
+}
+
+func TestTurningItOffMendsIt(t *testing.T) {
+	l := openLog(filepath.Join(t.TempDir(), "missing", "audit"))
+	l.Write(&Entry{Event: Login})
+	require.Eventually(t, func() bool { return l.Err() != nil }, time.Minute, time.Millisecond)
+	l.Open("")
+	require.NoError(t, l.Close())
+	require.EqualValues(t, 1, l.Lost())
+}

@@ -54,7 +54,7 @@ type Entry struct {
 	Locations     []string `json:"locations,omitempty"`
 	Credentials   []string `json:"credentials,omitempty"`
 	PolicyVersion int64    `json:"policy_version,omitempty"`
-	// Count is how many runs of a statement the line stands for. Rows and Milliseconds are their totals.
+	// Count is how many runs of a statement, or attempts to log in, the line stands for. Rows and Milliseconds are their totals.
 	Count        int     `json:"count,omitempty"`
 	Rows         *uint64 `json:"rows,omitempty"`
 	Milliseconds float64 `json:"duration_ms,omitempty"`

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"syscall"
 )
 
@@ -32,11 +33,23 @@ func Try(path string) error {
 	return out.Close()
 }
 
+// Writable is Try without a trace: a file that `sluice check` created could have the wrong owner.
+func Writable(path string) error {
+	info, err := os.Stat(path)
+	if errors.Is(err, os.ErrNotExist) {
+		path = filepath.Dir(path)
+	} else if err == nil && info.IsDir() {
+		return errors.New("it is a folder")
+	}
+	const mayWrite = 2 // W_OK
+	if err := syscall.Access(path, mayWrite); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
 // write returns the size of the lines that it has written whole.
 func (f *file) write(path string, lines []byte, sync bool) (n int, err error) {
-	if path == "" {
-		return len(lines), nil
-	}
 	if f.out != nil && f.isDeleted() {
 		f.close()
 	}

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,9 +38,9 @@ type Log struct {
 	mu      sync.Mutex
 	waiting []byte
 	series  []*Series
-	// path is where lines go, or empty for nowhere. With reopen, run has yet to go there.
-	path   string
-	reopen bool
+	// path is where the waiting lines go. With reopen, run has yet to go there. Unless on, no more are taken.
+	path       string
+	reopen, on bool
 }
 
 // New returns a Log that has no file yet. Its lines name the gateway.
@@ -50,10 +51,14 @@ func New(gateway string, log *slog.Logger) *Log {
 }
 
 // Open sends lines to the file that is at path now, or with an empty path nowhere. Try tells whether it can.
+// Lines from before still go to the last file then, if one more attempt gets them there.
 func (l *Log) Open(path string) {
+	if path == "" {
+		l.unfold()
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.path, l.reopen = path, true
+	l.path, l.reopen, l.on = cmp.Or(path, l.path), path != "", path != ""
 	l.wakeUp()
 }
 
@@ -65,7 +70,7 @@ func (l *Log) Err() error {
 	return nil
 }
 
-// Lost counts the lines for which there was no room.
+// Lost counts the lines for which there was no room, or no file before the log was turned off.
 func (l *Log) Lost() int64 { return l.lost.Load() }
 
 // Write adds a line. It never waits for the file.
@@ -82,7 +87,7 @@ func (l *Log) Write(e *Entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
-	case l.path == "":
+	case !l.on:
 		return
 	case len(l.waiting) > maxSize:
 		l.lost.Add(1)
@@ -137,16 +142,24 @@ func (l *Log) run() {
 }
 
 // flush writes what is waiting. What it cannot write goes on waiting.
-func (l *Log) flush(f *file, sync bool) error {
+func (l *Log) flush(f *file, sync bool) (err error) {
+	var n int
 	l.mu.Lock()
 	// Write only appends, so these bytes stay as they are.
-	lines, path, reopen := l.waiting, l.path, l.reopen
+	lines, path, reopen, on := l.waiting, l.path, l.reopen, l.on
 	l.reopen = false
 	l.mu.Unlock()
 	if reopen {
 		f.close()
 	}
-	n, err := f.write(path, lines, sync)
+	if on || len(lines) > 0 {
+		n, err = f.write(path, lines, sync)
+	}
+	if !on {
+		f.close()
+		l.lost.Add(int64(bytes.Count(lines[n:], []byte{'\n'})))
+		n, err = len(lines), nil
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.waiting = l.waiting[n:]; len(l.waiting) == 0 {

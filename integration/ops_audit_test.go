@@ -139,3 +139,11 @@ func TestOpsAuditLogIsReopenedAndFailsClosed(t *testing.T) {
 	require.Len(t, opsEntries(t, path, opsEntry{Event: "refusal"}), 1)
 	require.Len(t, opsEntries(t, path+".1", opsEntry{Event: "credential"}), 1)
 }
+
+func TestOpsTurningTheAuditLogOffIsItsLastLine(t *testing.T) {
+	t.Parallel()
+	s := serve(t, opsAudited...)
+	opsAwaitEntry(t, s, opsEntry{Event: "start"})
+	opsReload(t, s, "audit: audit.jsonl", "")
+	opsAwaitEntry(t, s, opsEntry{Event: "reload", Outcome: "ok"})
+}

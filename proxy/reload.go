@@ -15,7 +15,11 @@ import (
 func (s *server) reload(ctx context.Context, load func() (*config.Config, error)) {
 	err := s.tryReload(ctx, load)
 	g, entry := s.current.Load(), &audit.Entry{Event: audit.Reload, Outcome: audit.OK}
-	s.audit.Open(g.config.Audit)
+	if g.config.Audit == "" { // a log that this reload ends gets its line first
+		defer s.audit.Open("")
+	} else {
+		s.audit.Open(g.config.Audit)
+	}
 	if err != nil {
 		entry.Outcome = audit.Failed
 		s.log.Error("the configuration was not reloaded, and nothing has changed", "error", err)
