@@ -86,6 +86,15 @@ func TestOpsCertificates(t *testing.T) {
 	require.Zero(t, admitted("robot", "", "forged"))
 	require.Zero(t, admitted("robot", "", ""))
 	opsAwaitEntry(t, s, opsEntry{Event: "login", User: "robot", Method: "certificate", Outcome: "ok"})
+	eventually(t, "each listener's failed handshake has its line", func() bool {
+		sessions := map[string]int{}
+		for _, e := range opsEntries(t, opsAuditFile(s), opsEntry{Event: "login", Outcome: "refused"}) {
+			if strings.Contains(e.Reason, "certificate signed by unknown authority") {
+				sessions[e.Backend]++
+			}
+		}
+		return sessions["shop"] >= 1 && sessions["events"] >= 2
+	})
 
 	served := func() string {
 		conn, err := tls.Dial("tcp", s.Addresses["native"], &tls.Config{RootCAs: pool})
@@ -106,7 +115,7 @@ func TestOpsCertificates(t *testing.T) {
 
 func TestOpsGuessingIsSlowedDown(t *testing.T) {
 	t.Parallel()
-	s := serve(t)
+	s := serve(t, opsAudited...)
 	var guesses sync.WaitGroup
 	answers := make([]string, 60)
 	for i := range answers {
@@ -122,4 +131,6 @@ func TestOpsGuessingIsSlowedDown(t *testing.T) {
 	require.Equal(t, len(answers)-judged, strings.Count(all, "too many failed logins"))
 	require.EqualValues(t, len(answers), opsMetric(t, s, `sluice_logins_total{backend="events",outcome="refused"}`))
 	require.Equal(t, allFine, eachRoute(t, s), "the user is not locked out")
+	opsAwaitEntry(t, s, opsEntry{Event: "login", Outcome: "ok"})
+	require.Less(t, len(opsEntries(t, opsAuditFile(s), opsEntry{Event: "login", Outcome: "refused"})), len(answers), "those turned away share lines")
 }

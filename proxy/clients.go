@@ -27,6 +27,8 @@ type client struct {
 	connected time.Time
 	// crowded means that it came past limits.connections, and is to be told so.
 	crowded bool
+	// introduced means that it has named a user. It belongs to the session's goroutine.
+	introduced bool
 	// cancel ends the context that it is served in.
 	cancel context.CancelCauseFunc
 	// identity is nil until it has logged in.

@@ -26,6 +26,7 @@ var errThrottled = rewrite.Refusef(rewrite.BadLogin, "too many failed logins fro
 func (c *client) logIn(ctx context.Context, name string, knows func(password string) bool) (s *session, err error) {
 	g, backend := c.listener.target.gateway.current.Load(), c.listener.target.Backend.Backend
 	user, was := g.config.Users[name], c.identity.Load()
+	c.introduced = true
 	method, err := g.authenticate(ctx, c, user, knows)
 	// HTTP logs in for each request. A connection that goes on as it was is no news.
 	again := method != "" && was != nil && was.login.Name == name && c.listener.protocol == config.ClickHouseHTTP
@@ -34,6 +35,7 @@ func (c *client) logIn(ctx context.Context, name string, knows func(password str
 	} else if !again {
 		err = g.throttle.await(ctx, c.RemoteAddr(), name, method != "")
 	}
+	judged := err == nil
 	switch t := g.targetLike(backend); {
 	case err != nil:
 	case method == "":
@@ -53,14 +55,29 @@ func (c *client) logIn(ctx context.Context, name string, knows func(password str
 	if err == nil && again {
 		return s, nil
 	}
-	entry := &audit.Entry{Event: audit.Login, User: name, Address: c.RemoteAddr(), Session: c.id, Backend: backend.Name, Method: method, Outcome: audit.OK}
-	if err != nil {
-		s, entry.Method, entry.Outcome, entry.Reason = nil, "", audit.Refused, err.Error()
-		g.log.Warn("login refused", "client", c.RemoteAddr(), "backend", backend.Name, "reason", err.Error())
+	if g.recordLogin(c, name, method, judged, err); err != nil {
+		return nil, err
 	}
-	g.audit.Write(entry)
-	g.metrics.logins.WithLabelValues(backend.Name, string(entry.Outcome)).Inc()
-	return s, err
+	return s, nil
+}
+
+// recordLogin notes an attempt. One whose password was never judged costs a stranger nothing,
+// so past a pace those share lines: a log that fills up would stop all audited statements.
+func (g *Gateway) recordLogin(c *client, name, method string, judged bool, failure error) {
+	e := &audit.Entry{Event: audit.Login, User: name, Address: c.RemoteAddr(), Session: c.id, Backend: c.listener.target.Name, Method: method, Outcome: audit.OK}
+	if failure != nil {
+		e.Method, e.Outcome, e.Reason = "", audit.Refused, fmt.Sprintf("%.2000s", failure.Error())
+	}
+	g.metrics.logins.WithLabelValues(e.Backend, string(e.Outcome)).Inc()
+	if !judged {
+		if e.Count = g.throttle.tally(e.Address, time.Now()); e.Count == 0 {
+			return
+		}
+	}
+	if failure != nil {
+		g.log.Warn("login refused", "client", e.Address, "backend", e.Backend, "reason", e.Reason)
+	}
+	g.audit.Write(e)
 }
 
 // lastAddress is that of the server that an earlier login on the connection has led to.

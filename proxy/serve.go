@@ -188,7 +188,14 @@ func (g *Gateway) serveClient(ctx context.Context, c *client) {
 	if c.crowded {
 		g.metrics.refusals.WithLabelValues(c.listener.target.Name, "connections").Inc()
 	}
-	if err := c.listener.route(ctx, c); err != nil && !isDeparture(err) && ctx.Err() == nil {
+	switch err := c.listener.route(ctx, c); {
+	case err == nil, isDeparture(err), ctx.Err() != nil:
+	case !c.introduced && !c.crowded: // as when its TLS handshake fails
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			err = fmt.Errorf("no login within limits.login_time; this port speaks the protocol %s", c.listener.protocol)
+		}
+		g.recordLogin(c, "", "", false, err)
+	default:
 		g.log.Warn("connection ended", "session", c.id, "client", c.RemoteAddr(), "backend", c.listener.target.Name, "error", err)
 	}
 }

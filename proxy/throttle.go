@@ -23,6 +23,8 @@ type pace struct {
 var (
 	userPace    = pace{5, time.Second}
 	addressPace = pace{100, 100 * time.Millisecond}
+	// linePace is that of the log's lines about an address's attempts that were never judged.
+	linePace = pace{20, time.Second}
 )
 
 // A throttle slows down the guessing of passwords: one user's from one address,
@@ -33,6 +35,8 @@ var (
 type throttle struct {
 	mu       sync.Mutex
 	suspects map[suspect]record
+	// unjudged paces the lines about each address.
+	unjudged map[suspect]record
 }
 
 // A suspect with no user is a whole address.
@@ -46,6 +50,8 @@ type record struct {
 	// forgiven is when the failures so far will count no more.
 	forgiven time.Time
 	admitted bool
+	// unwritten counts the attempts that have had no line.
+	unwritten int
 }
 
 func (r record) delay(p pace, now time.Time) time.Duration {
@@ -77,10 +83,15 @@ func (t *throttle) await(ctx context.Context, peer, user string, right bool) err
 	return ctx.Err()
 }
 
-func (t *throttle) count(peer, user string, right bool, now time.Time) time.Duration {
+func networkOf(peer string) netip.Prefix {
 	from, _ := netip.ParseAddrPort(peer)
 	ip := from.Addr().Unmap()
 	network, _ := ip.Prefix(min(ip.BitLen(), 64)) // one IPv6 host may have a whole /64
+	return network
+}
+
+func (t *throttle) count(peer, user string, right bool, now time.Time) time.Duration {
+	network := networkOf(peer)
 	one, all := suspect{network: network, user: string([]byte(user))}, suspect{network: network, whole: true}
 
 	t.mu.Lock()
@@ -101,11 +112,33 @@ func (t *throttle) count(peer, user string, right bool, now time.Time) time.Dura
 	default:
 		t.suspects[one], t.suspects[all] = own.failed(userPace, now), shared.failed(addressPace, now)
 	}
-	for key := range t.suspects { // in random order
-		if len(t.suspects) <= maxSuspects {
+	trim(t.suspects)
+	return delay
+}
+
+// tally counts an attempt that was never judged. It returns how many a line would now stand for, or 0 if it is too soon for one.
+func (t *throttle) tally(peer string, now time.Time) (attempts int) {
+	all := suspect{network: networkOf(peer), whole: true}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.unjudged == nil {
+		t.unjudged = map[suspect]record{}
+	}
+	r := t.unjudged[all]
+	if r.unwritten++; r.delay(linePace, now) == 0 {
+		attempts, r.unwritten = r.unwritten, 0
+		r = r.failed(linePace, now)
+	}
+	t.unjudged[all] = r
+	trim(t.unjudged)
+	return attempts
+}
+
+func trim(records map[suspect]record) {
+	for key := range records { // in random order
+		if len(records) <= maxSuspects {
 			break
 		}
-		delete(t.suspects, key)
+		delete(records, key)
 	}
-	return delay
 }

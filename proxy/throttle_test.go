@@ -40,3 +40,14 @@ func TestThrottleHasBoundedMemory(t *testing.T) {
 	}
 	require.Len(t, th.suspects, maxSuspects)
 }
+
+func TestAttemptsThatAreNeverJudgedShareLines(t *testing.T) {
+	var th throttle
+	now, lines := time.Now(), 0
+	for range 1000 {
+		lines += th.tally("10.0.0.1:1", now)
+	}
+	require.Equal(t, linePace.burst, lines)
+	require.Equal(t, 1, th.tally("10.0.0.2:1", now))
+	require.Equal(t, 1001-lines, th.tally("10.0.0.1:2", now.Add(time.Second)))
+}
