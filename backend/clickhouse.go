@@ -43,7 +43,11 @@ func (b *Backend) DialNative(ctx context.Context, addresses []string, hello clic
 
 // DialPlainly logs in for Sluice's own purposes.
 func (b *Backend) DialPlainly(ctx context.Context, addresses []string, account credentials.Account) (*NativeConn, error) {
-	c, err := b.DialNative(ctx, addresses, clickhouse.Hello{Name: "Sluice", Revision: clickhouse.Newest}, account)
+	return b.dialPlainly(ctx, addresses, account, "")
+}
+
+func (b *Backend) dialPlainly(ctx context.Context, addresses []string, account credentials.Account, database string) (*NativeConn, error) {
+	c, err := b.DialNative(ctx, addresses, clickhouse.Hello{Name: "Sluice", Revision: clickhouse.Newest, Database: database}, account)
 	if err != nil {
 		return nil, err
 	}
@@ -62,6 +66,20 @@ func (c *NativeConn) Query(ctx context.Context, sql string, settings ...clickhou
 	q := c.NewQuery(sql)
 	q.Settings = settings
 	return c.Ask(q)
+}
+
+// QueryAs runs one statement under account, on a connection of its own.
+func (b *Backend) QueryAs(ctx context.Context, addresses []string, account credentials.Account, database, sql string) ([][]string, error) {
+	c, err := b.dialPlainly(ctx, addresses, account, database)
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	result, err := c.Query(ctx, sql)
+	if err != nil {
+		return nil, err
+	}
+	return result.Rows, nil
 }
 
 // A Node is one ClickHouse server, as Sluice's own account sees it.
@@ -140,7 +158,7 @@ func (n *Node) dial(ctx context.Context) (c *NativeConn, err error) {
 	}
 	unreachable := errors.Is(err, ErrUnreachable)
 	if n.silent.Store(nil); unreachable && time.Since(start) >= connectTimeout {
-		n.silent.Store(&err)
+		n.silent.Store(new(err))
 	}
 	if err != nil && !unreachable { // not wrapped, or it would pass for the statement's own exception
 		return nil, errors.New("the account of Sluice on backend " + b.Name + ": " + err.Error())

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -126,6 +127,8 @@ func (b *Backend) dial(ctx context.Context, addresses []string, greet func(conn 
 			if conn.Close(); refused(err) {
 				b.noteAnswer(ctx, address)
 				return err
+			} else if errors.Is(err, os.ErrDeadlineExceeded) {
+				err = fmt.Errorf("no greeting in %v; the server has hung, or the port is for another protocol", connectTimeout)
 			}
 			err = fmt.Errorf("%s: %w", address, err)
 		}

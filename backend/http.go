@@ -38,7 +38,7 @@ func (b *Backend) QueryHTTP(ctx context.Context, address string, account credent
 	request.SetBasicAuth(account.Username, account.Password)
 	response, err := b.roundTrip(request)
 	if err != nil {
-		return "", b.unreachable(err.Error())
+		return "", b.unreachable(address + ": " + err.Error())
 	}
 	defer response.Body.Close()
 	output, err := io.ReadAll(io.LimitReader(response.Body, 64<<10))

@@ -31,8 +31,13 @@ func newParser() *kong.Kong {
 
 // Run runs the command that the arguments name, and returns the exit code.
 func Run(args []string) int {
-	if len(args) == 0 {
+	switch {
+	case len(args) == 0:
 		args = []string{"--help"}
+	case args[0] == "help":
+		args = append(args[1:], "--help")
+	case args[0] == "--version":
+		args = []string{"version"}
 	}
 	command, err := newParser().Parse(args)
 	if err != nil {

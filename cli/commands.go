@@ -92,14 +92,15 @@ func (k checkCommand) Run(ctx context.Context) error {
 
 type explainCommand struct {
 	configured
-	Backend string `required:"" placeholder:"NAME" help:"The backend that the statement is for."`
-	User    string `required:"" placeholder:"NAME" help:"The user who runs it."`
-	SQL     string `arg:"" help:"The statement."`
+	Backend  string `required:"" placeholder:"NAME" help:"The backend that the statement is for."`
+	User     string `required:"" placeholder:"NAME" help:"The user who runs it."`
+	Database string `placeholder:"NAME" help:"The session's current database."`
+	SQL      string `arg:"" help:"The statement."`
 }
 
 func (e explainCommand) Run(ctx context.Context) error {
 	return e.open(ctx, slog.DiscardHandler, func(_ *config.Config, gateway *proxy.Gateway) error {
-		plan, err := gateway.Explain(ctx, e.Backend, e.User, e.SQL)
+		plan, err := gateway.Explain(ctx, e.Backend, e.User, e.Database, e.SQL)
 		if err == nil {
 			fmt.Println(plan)
 		}

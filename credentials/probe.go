@@ -77,7 +77,6 @@ func probeStore(ctx context.Context, c *config.Credential, secret Secret, target
 	client := s3.New(s3.Options{
 		HTTPClient:   &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
 		BaseEndpoint: &c.Endpoint, Region: cmp.Or(c.Region, "us-east-1"), RetryMaxAttempts: 1,
-		UsePathStyle: !cloudHost.MatchString(c.Endpoint),
 		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
 			return aws.Credentials{AccessKeyID: keys.ID, SecretAccessKey: keys.Secret, SessionToken: keys.Token}, nil
 		}),
@@ -85,7 +84,8 @@ func probeStore(ctx context.Context, c *config.Credential, secret Secret, target
 	for _, target := range targets {
 		bucket, prefix, _ := strings.Cut(target, "/")
 		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-		_, err := client.ListObjectsV2(ctx, &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: &prefix, MaxKeys: aws.Int32(1)})
+		_, err := client.ListObjectsV2(ctx, &s3.ListObjectsV2Input{Bucket: &bucket, Prefix: &prefix, MaxKeys: aws.Int32(1)},
+			func(o *s3.Options) { o.UsePathStyle = !Place{c.Endpoint, target}.Virtual() })
 		cancel()
 		if err != nil {
 			return fmt.Errorf("listing %s: %w", target, err)

@@ -89,6 +89,8 @@ func (s *Store) Prefetch() {
 	for ref := range references(s.config.Load()) {
 		if ref.Source == config.File || ref.Source == config.FromVault {
 			s.entry(ref)
+		} else if _, err := readLocal(ref); err != nil {
+			s.log.Warn("cannot read a secret", "error", err)
 		}
 	}
 }
@@ -216,7 +218,7 @@ func readLocal(ref config.Secret) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		value = strings.TrimRight(string(text), "\r\n")
+		value = strings.TrimRight(strings.TrimPrefix(string(text), "\ufeff"), "\r\n")
 	}
 	if value == "" {
 		return "", fmt.Errorf("%s is not set, or is empty", ref)

@@ -70,7 +70,7 @@ func (v *vault) read(ctx context.Context, ref config.Secret, interval time.Durat
 	}
 	// Vault answers alike for a dead token and for a path that the token may not read.
 	if _, dead := t.client.Auth().Token().LookupSelfWithContext(ctx); dead == nil {
-		return nil, withdrawn{errors.New("the policy of Sluice's token in Vault does not let it read this")}
+		return nil, withdrawn{errors.New("the policy of Sluice's token in Vault does not let it read this, or no engine is mounted there")}
 	}
 	if t, err = v.replaceToken(ctx, t); err != nil {
 		return nil, err
@@ -100,6 +100,9 @@ func (v *vault) readAs(ctx context.Context, t *token, ref config.Secret, interva
 	}
 	if data == nil {
 		v.apiPaths.Delete(ref.Path) // the mount may have been upgraded
+		if path != ref.Path && strings.Contains(path, "/data/data/") {
+			return nil, withdrawn{errors.New("there is no such secret in Vault; leave out data/, as for `vault kv get`")}
+		}
 		return nil, withdrawn{errors.New("there is no such secret in Vault")}
 	}
 	for name, value := range data {

@@ -37,6 +37,8 @@ func TestFirstSteps(t *testing.T) {
 		require.Equal(t, code, got, text)
 	}
 	expect(0, "sluice ", "version")
+	expect(0, "sluice ", "--version")
+	expect(0, "--log-format", "help", "serve")
 	expect(2, "see sluice --help", "srve")
 	expect(1, "sluice.yaml does not exist; `sluice init` writes", "serve")
 	expect(0, "created sluice.yaml\ncreated sluice.db\n", "init")
@@ -58,11 +60,11 @@ func TestCheck(t *testing.T) {
 	}
 
 	require.NoError(t, stack.Vault.Put("wrong", map[string]string{"access_key": "NOSUCHKEY", "secret_key": "wrong-secret", "username": "consumer", "password": "wrong-secret"}))
-	text, err = configure(t, "secret/lake", "secret/wrong", "secret/kafka", "secret/wrong", services.ETLPassword, "stale", stack.ClickHouse[1].Native, services.FreeAddress()).
+	text, err = configure(t, "secret/lake", "secret/wrong", "secret/kafka", "secret/wrong", "users:", "audit: .\nusers:", services.ETLPassword, "stale", stack.ClickHouse[1].Native, services.FreeAddress()).
 		Command("check").CombinedOutput()
 	require.Error(t, err)
 	for _, want := range []string{"FAIL  credential lake: listing test/exports/", "FAIL  credential orders: logging in", "FAIL  backend shop, account of staff: Access denied",
-		"FAIL  backend events, own account: backend events cannot be reached"} {
+		"FAIL  backend events, own account: backend events cannot be reached", "it is a folder"} {
 		require.Contains(t, string(text), want)
 	}
 	require.NotContains(t, string(text), "wrong-secret")
@@ -195,4 +197,18 @@ func TestDrain(t *testing.T) {
 	require.NoError(t, batch.Append(uint8(1)))
 	require.NoError(t, batch.Send())
 	require.Zero(t, s.Wait())
+}
+
+func TestExplainInADatabase(t *testing.T) {
+	t.Parallel()
+	s := serve(t)
+	_, err := stack.MySQL.Root.Exec("CREATE TABLE shop.explained (n INT)")
+	require.NoError(t, err)
+	defer func() { _, _ = stack.MySQL.Root.Exec("DROP TABLE shop.explained") }()
+	said, err := as("dbadmin", s.Addresses["mysql"]).mysqlClient("CREATE ACCESS POLICY ON shop.explained FOR ROWS WHERE n = 1 ENABLE")
+	require.NoError(t, err, said)
+	for flag, want := range map[string]string{"--database=shop": "protected: shop.explained", "--database=": "see --database", "--database=none": "'none'"} {
+		text, _ := s.Command("explain", "--backend", "shop", "--user", "ana", flag, "SELECT * FROM explained").CombinedOutput()
+		require.Contains(t, string(text), want)
+	}
 }

@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
+	"time"
 
+	"sluice/audit"
 	"sluice/config"
 	"sluice/credentials"
 )
@@ -15,14 +15,12 @@ import (
 // Check tries each certificate, password, backend account and credential, and reports on each.
 func (g *Gateway) Check(ctx context.Context, report func(subject, result string, err error)) {
 	g.store.Prefetch()
-	if path := g.config.Audit; path != "" { // creating the file could give it the wrong owner
-		_, err := os.Stat(filepath.Dir(path))
-		report("audit log "+path, "its folder exists", err)
+	if path := g.config.Audit; path != "" {
+		report("audit log "+path, "can be written", audit.Writable(path))
 	}
 	for _, l := range g.config.Listeners {
 		if l.TLS != nil {
-			_, err := l.TLS.Load()
-			report("listener "+l.Address, "its certificate loads", err)
+			report("listener "+l.Address, "its certificate loads", checkCertificate(l.TLS))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(g.config.Users)) {
@@ -45,6 +43,17 @@ func (g *Gateway) Check(ctx context.Context, report func(subject, result string,
 		result, err := g.store.Probe(ctx, c)
 		report("credential "+c.Name, result, err)
 	}
+}
+
+func checkCertificate(files *config.ServerTLS) error {
+	loaded, err := files.Load()
+	if err != nil {
+		return err
+	}
+	if end := loaded.Certificates[0].Leaf.NotAfter; time.Now().After(end) {
+		return fmt.Errorf("its certificate expired on %s", end.Format(time.DateOnly))
+	}
+	return nil
 }
 
 func (t *target) checkAccount(ctx context.Context, whose string, refs *config.Secrets, report func(subject, result string, err error)) {

@@ -14,7 +14,7 @@ import (
 
 // Explain returns the plan of each statement in text, with secrets masked. It
 // changes nothing, and contacts the backend only for facts that a plan needs.
-func (g *Gateway) Explain(ctx context.Context, backend, userName, text string) (string, error) {
+func (g *Gateway) Explain(ctx context.Context, backend, userName, database, text string) (string, error) {
 	t, user := g.targets[backend], g.config.Users[userName]
 	switch {
 	case t == nil:
@@ -22,7 +22,7 @@ func (g *Gateway) Explain(ctx context.Context, backend, userName, text string) (
 	case user == nil:
 		return "", fmt.Errorf("there is no user %q; the file has %s", userName, strings.Join(slices.Sorted(maps.Keys(g.config.Users)), ", "))
 	}
-	s, closeSession, err := t.rehearse(ctx, user)
+	s, closeSession, err := t.rehearse(ctx, user, database)
 	if err != nil {
 		return "", err
 	}
@@ -36,13 +36,16 @@ func (g *Gateway) Explain(ctx context.Context, backend, userName, text string) (
 		}
 		plans = append(plans, plan.Describe(r))
 		if text = plan.Rest; text == "" || t.Type != config.MySQL {
+			if database == "" && len(s.database) == 1 && s.database[0][0] == "" { // the plan has asked, and found none
+				plans = append(plans, "note: no database is selected, so a table's name needs its database; see --database")
+			}
 			return strings.Join(plans, "\n"), nil
 		}
 	}
 }
 
-// rehearse returns a session without a client.
-func (t *target) rehearse(ctx context.Context, user *config.User) (s *session, end func(), err error) {
+// rehearse returns a session without a client, in a database if one is named.
+func (t *target) rehearse(ctx context.Context, user *config.User, database string) (s *session, end func(), err error) {
 	if s, err = t.newSession(ctx, user, ""); err != nil {
 		return nil, nil, err
 	}
@@ -55,21 +58,17 @@ func (t *target) rehearse(ctx context.Context, user *config.User) (s *session, e
 			server.Close()
 			return nil, nil, s.accountRefused(err.Error())
 		}
-		s.attachMySQL(server)
+		if s.attachMySQL(server); database != "" {
+			if _, err := s.ask(ctx, "USE "+s.mode.Dialect.QuoteName(database)); err != nil {
+				server.Quit()
+				return nil, nil, err
+			}
+		}
 		return s, server.Quit, nil
 	}
 	s.mode = sqltext.Mode{Dialect: sqltext.ClickHouse}
 	s.ask = func(ctx context.Context, sql string) ([][]string, error) {
-		server, err := t.DialPlainly(ctx, t.Addresses, s.account)
-		if err != nil {
-			return nil, err
-		}
-		defer server.Close()
-		result, err := server.Query(ctx, sql)
-		if err != nil {
-			return nil, err
-		}
-		return result.Rows, nil
+		return t.QueryAs(ctx, t.Addresses, s.account, database, sql)
 	}
 	return s, func() {}, nil
 }

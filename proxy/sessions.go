@@ -172,12 +172,7 @@ func (c *client) stopStatement(ctx context.Context) error {
 		_, err := who.target.QueryHTTP(ctx, who.address, who.account, nil, sql)
 		return err
 	}
-	server, err := who.target.DialPlainly(ctx, []string{who.address}, who.account)
-	if err != nil {
-		return err
-	}
-	defer server.Close()
-	_, err = server.Query(ctx, sql)
+	_, err := who.target.QueryAs(ctx, []string{who.address}, who.account, "", sql)
 	return err
 }
 

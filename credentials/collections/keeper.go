@@ -186,10 +186,14 @@ func tolerate(errs []error) error {
 // Check tries on every node what the Keeper must be able to do. It uses no key.
 func (k *Keeper) Check(ctx context.Context) error {
 	name := newCallName(time.Now())
-	return errors.Join(append(onEach(k.backend.Nodes, func(_ int, node *backend.Node) error {
+	err := errors.Join(onEach(k.backend.Nodes, func(_ int, node *backend.Node) error {
 		if err := k.create(ctx, node, name, content{all: assignments([]credentials.Setting{{Name: "url"}}, fixed)}); err != nil {
 			return err
 		}
 		return drop(ctx, node, name)
-	}), k.checkSight(ctx))...)
+	})...)
+	if err != nil {
+		return err
+	}
+	return k.checkSight(ctx)
 }
