@@ -112,6 +112,7 @@ func (e *exchange) serve(ctx context.Context) error {
 	// The backend keeps sessions by account, which users share.
 	if id := r.Params.Get("session_id"); id != "" {
 		r.Params.Set("session_id", fmt.Sprintf("%d:%s:%s", len(name), name, id))
+		defer e.gateway.transfers.http.use(e.Name+"/"+r.Params.Get("session_id"), sessionTimeout(r.Params.Get("session_timeout")))()
 	}
 	database, err := e.namedDatabase()
 	if err == nil {
@@ -149,6 +150,23 @@ func (e *exchange) dial(ctx context.Context, addresses []string) error {
 	return nil
 }
 
+// freshen replaces a connection to the backend that has idled during this request, since the backend hangs up on those.
+func (e *exchange) freshen(ctx context.Context) error {
+	if time.Since(e.started) <= time.Second {
+		return nil
+	}
+	err := e.dial(ctx, []string{e.server.Address})
+	if err == nil {
+		e.started = time.Now()
+	}
+	return err
+}
+
+// isLast discards up to limit bytes of the body, and reports whether the connection must end after the reply.
+func (e *exchange) isLast(limit int64) bool {
+	return !e.request.Discard(limit) || e.request.Close || !e.request.ProtoAtLeast(1, 1) || e.conn.crowded
+}
+
 // refuse answers with an error. The connection lives on if the body can be read to its end.
 func (e *exchange) refuse(reason error) error {
 	if isDeparture(reason) {
@@ -162,11 +180,15 @@ func (e *exchange) refuse(reason error) error {
 		e.client.SetDeadline(time.Now().Add(e.backend.gateway.config.Limits.LoginTime))
 		defer e.client.SetDeadline(time.Time{})
 	}
-	last := !e.request.Discard(limit) || e.request.Close || !e.request.ProtoAtLeast(1, 1) || e.conn.crowded
+	last := e.isLast(limit)
 	if err := e.request.WriteError(failure, packing, last); err != nil || !last {
 		return err
 	}
 	return errLast
+}
+
+func (e *exchange) namedQueryID() string {
+	return cmp.Or(e.request.Params.Get("query_id"), e.request.Header.Get("X-ClickHouse-Query-Id"))
 }
 
 // namedDatabase returns the database that the request asks for, if any.

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -93,7 +92,7 @@ func (e *exchange) bindRequest(ctx context.Context, text string, plan *rewrite.P
 			e.trace = e.trace.answered(o.rows)
 		}
 	}
-	if b, err = e.bind(ctx, plan, cmp.Or(r.Params.Get("query_id"), r.Header.Get("X-ClickHouse-Query-Id"))); err != nil {
+	if b, err = e.bind(ctx, plan, e.namedQueryID()); err != nil {
 		e.trace.end(0, err)
 		return nil, err
 	}

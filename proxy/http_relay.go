@@ -19,12 +19,9 @@ import (
 // forward sends a request and relays its reply. If the client leaves first, it ends the query.
 func (e *exchange) forward(ctx context.Context, b *binding, send func() error, streams bool) error {
 	defer b.release()
-	// The backend hangs up on a connection that idles, as this one has while a slow body came in.
-	if time.Since(e.started) > time.Second {
-		if err := e.dial(ctx, []string{e.server.Address}); err != nil {
-			e.trace.end(0, err)
-			return e.refuse(err)
-		}
+	if err := e.freshen(ctx); err != nil { // the body may have come in slowly
+		e.trace.end(0, err)
+		return e.refuse(err)
 	}
 	var filter *chhttp.Filter
 	if b.watched {

@@ -18,6 +18,8 @@ type httpSession struct {
 	keys sessionKeys
 	// expiry forgets the session, as the backend does once it has been idle.
 	expiry *time.Timer
+	// requests counts those that are running in it.
+	requests int
 	// shut, if set, is closed when a statement's temporary tables are gone. failure says why they are not.
 	shut    chan struct{}
 	failure error
@@ -35,12 +37,29 @@ func (h *httpSessions) touch(id string, timeout time.Duration) *httpSession {
 	s = &httpSession{expiry: time.AfterFunc(timeout, func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		if s := h.all[id]; s != nil && s.shut == nil { // else it is in use, and its time starts again after that
+		if s := h.all[id]; s != nil && s.shut == nil && s.requests == 0 { // else it is in use, and its time starts again after that
 			delete(h.all, id)
 		}
 	})}
 	h.all[id] = s
 	return s
+}
+
+// use keeps a session, if there is one, until timeout after done is called. The backend counts from a request's end too.
+func (h *httpSessions) use(id string, timeout time.Duration) (done func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	s := h.all[id]
+	if s == nil {
+		return func() {}
+	}
+	s.requests++
+	return func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		s.requests--
+		s.expiry.Reset(timeout)
+	}
 }
 
 func (h *httpSessions) keep(id string, keys sessionKeys, timeout time.Duration) {

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -25,12 +24,7 @@ func (e *exchange) workFor(ctx context.Context, plan *rewrite.Plan) (o outcome, 
 	defer stop()
 	e.done, whole, err = e.work(watched, plan, &httpLink{exchange: e})
 	// The backend hangs up on a connection that idles, and the client's would go with it.
-	if time.Since(e.started) > time.Second {
-		if fresh, lost := e.backend.DialHTTP(ctx, []string{e.server.Address}); lost == nil {
-			e.server.Close()
-			e.server, e.started = fresh, time.Now()
-		}
-	}
+	_ = e.freshen(ctx) // the work is done, and only a statement that is still to be sent needs it
 	return e.done, whole, err
 }
 
@@ -40,7 +34,7 @@ func (e *exchange) finish(refusal error) error {
 		return e.refuse(refusal)
 	}
 	r := e.request
-	last := !r.Discard(math.MaxInt64) || r.Close || !r.ProtoAtLeast(1, 1)
+	last := e.isLast(math.MaxInt64)
 	done := chhttp.Done{QueryID: r.Params.Get("query_id"), WrittenRows: e.done.rows, Info: e.done.info, Warnings: e.done.warnings}
 	if err := r.WriteDone(done, last); err != nil || !last {
 		return err
@@ -79,7 +73,7 @@ func (l *httpLink) engine(ctx context.Context, t *transfer) (external.Engine, er
 	} else if err := l.borrow(ctx, t); err != nil {
 		return nil, err
 	}
-	id := cmp.Or(r.Params.Get("query_id"), r.Header.Get("X-ClickHouse-Query-Id"))
+	id := l.namedQueryID()
 	engine, err := t.clickHouseEngine(l, &id)
 	l.params.Set("query_id", id)
 	r.Params.Set("query_id", id)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"sync/atomic"
 	"time"
 
@@ -35,9 +36,16 @@ type nativeSession struct {
 	compressed, refused bool
 }
 
+var errNotHTTP = errors.New("this port speaks ClickHouse's native protocol; HTTP needs a clickhouse-http listener")
+
 func serveNative(ctx context.Context, c *client) error {
 	if err := c.secure(); err != nil {
 		return err
+	}
+	if first, err := c.Peek(1); err == nil && (first[0] == 'G' || first[0] == 'P') { // GET or POST, and no packet's code
+		_, _ = io.WriteString(c, "HTTP/1.0 400 Bad Request\r\n\r\n"+prefix+errNotHTTP.Error()+"\n")
+		c.Hangup()
+		return errNotHTTP
 	}
 	n := &nativeSession{conn: c, client: clickhouse.NewConn(c.Conn)}
 	err := n.logIn(ctx)
