@@ -36,7 +36,8 @@ func (g *Gateway) Explain(ctx context.Context, backend, userName, database, text
 		}
 		plans = append(plans, plan.Describe(r))
 		if text = plan.Rest; text == "" || t.Type != config.MySQL {
-			if database == "" && len(s.database) == 1 && s.database[0][0] == "" { // the plan has asked, and found none
+			sought := len(s.database) == 1 && s.database[0][0] == "" // a plan has asked for the database, and found none
+			if sought && plan.Kind == rewrite.Forward && len(plan.Policing.Tables) == 0 && plan.Unchanged() {
 				plans = append(plans, "note: no database is selected, so a table's name needs its database; see --database")
 			}
 			return strings.Join(plans, "\n"), nil
