@@ -107,7 +107,7 @@ func TestOpsBadReloadChangesNothing(t *testing.T) {
 	for _, c := range [][3]string{
 		{"roles: [staff, admin]", "role: [staff, admin]", "did you mean roles?"},
 		{"backend: shop}", "backend: shop, tls: {cert: no.pem, key: no.key}}", "no.pem"},
-		{"listeners:", fmt.Sprintf("listeners:\n  - {protocol: mysql, address: %q, backend: shop}\n  - {protocol: mysql, address: %q, backend: shop}", free, stack.MySQL.Address), "already in use"},
+		{"listeners:", fmt.Sprintf("listeners:\n  - {protocol: mysql, address: %q, backend: shop}\n  - {protocol: mysql, address: %q, backend: shop}", free, stack.Kafka.Address), "already in use"},
 		{"vault:secret/lake", "vault:secret/lkae", "no such secret"},
 		{"guest: {password: *password", `guest: {password: "env:NOT_SET"`, "env:NOT_SET is not set"},
 		{"users:", "audit: missing/audit.jsonl\nusers:", "no such file"},
