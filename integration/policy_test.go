@@ -167,8 +167,9 @@ func (r *policyRig) fill(database string, whole bool, hidden uint64) {
 
 // replanned returns a runner for each of MySQL's optimizer switches that is on, with that one off.
 func (r *policyRig) replanned(database string) (runners []differential.Runner) {
-	if r.server == nil {
-		return nil
+	if r.server == nil { // with this on, ClickHouse 26.7 drops a condition that cannot hold from the ON of a join
+		l := direct(stack.ClickHouse[0].HTTP)
+		return append(runners, differential.OverHTTP(l.address, database, "optimize_redundant_comparisons=0&user="+l.user+"&password="+l.password))
 	}
 	var switches string
 	require.NoError(r, r.server.Root.QueryRow("SELECT @@optimizer_switch").Scan(&switches))

@@ -79,11 +79,44 @@ func (p *policer) mayMissNulls(s *fromItem) bool {
 	if !p.barrier || p.mode.Dialect != sqltext.MariaDB || !s.nullable || !s.merges() {
 		return false
 	}
+	tables, computes := s.merged(0)
+	return tables > 1 && computes
+}
+
+// merged tells how many tables a source brings into its block, and whether it computes a column.
+func (s *fromItem) merged(depth int) (tables int, computes bool) {
+	const deepest = 3
+	if !s.merges() {
+		return 1, false
+	} else if depth == deepest { // common tables can multiply the work with each level
+		return 2, true
+	}
 	b := s.definition().terms[0]
-	return slices.ContainsFunc(b.sources, (*fromItem).merges) || len(b.sources) > 1 && slices.ContainsFunc(b.items, func(item span) bool {
+	for _, inner := range b.sources {
+		n, some := inner.merged(depth + 1)
+		tables, computes = tables+n, computes || some
+	}
+	return tables, computes || slices.ContainsFunc(b.items, func(item span) bool {
 		_, next := b.text.chain(item.from)
 		return !b.text.isStar(item) && next != item.to && !b.text.at(next).Is("AS")
 	})
+}
+
+// ownSpelling returns a column's name as a source that mayMissNulls spells it, which is the label that a merged one gives.
+func (p *policer) ownSpelling(b *queryBlock, parts []string) string {
+	name, qualifier := parts[len(parts)-1], parts[:len(parts)-1]
+	for _, s := range b.sources {
+		if !p.mayMissNulls(s) || len(qualifier) > 0 && p.sourceCalled(b, qualifier) != s {
+			continue
+		}
+		inner := s.definition().terms[0]
+		for _, item := range inner.items {
+			if label := inner.text.labelOf(item); b.text.sameName(label, name) {
+				return label
+			}
+		}
+	}
+	return name
 }
 
 // definition returns the query of a derived table, a common table or a view, and else nil.

@@ -18,8 +18,9 @@ func (p *policer) fixItems(b *queryBlock) {
 			p.fixStar(b, item, parts)
 		case q.clickHouse(), q.trusted:
 		case next == item.to: // a merged subquery gives its own spelling of the name
-			if ref := p.findColumn(b, parts); ref.source != nil && ref.source.rule != nil && !ref.source.inline && ref.Name != parts[len(parts)-1] {
-				q.putAfter(item.to-1, " AS "+q.mode.Dialect.QuoteName(parts[len(parts)-1]))
+			name, label := parts[len(parts)-1], p.ownSpelling(b, parts)
+			if ref := p.findColumn(b, parts); label != name || ref.source != nil && ref.source.rule != nil && !ref.source.inline && ref.Name != name {
+				q.putAfter(item.to-1, " AS "+q.mode.Dialect.QuoteName(label))
 			}
 		case q.labelOf(item) == "":
 			p.keepLabel(b, item)
