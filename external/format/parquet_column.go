@@ -28,11 +28,12 @@ type columnReader struct {
 func newColumnReader(leaf *parquet.Column, total *int64) columnReader {
 	share := allowance{total: total}
 	return columnReader{physical: leaf.Type(), dictionary: vector{memory: share}, direct: vector{memory: share}, memory: share,
-		pages: pageReader{input: bufio.NewReaderSize(nil, maxPageHeader), optional: leaf.Optional(), memory: share}}
+		pages: pageReader{input: bufio.NewReaderSize(nil, usualPageHeader), optional: leaf.Optional(), memory: share}}
 }
 
 func (c *columnReader) open(next *chunk) {
-	c.chunk, c.pages.codec, c.dictionary.count, c.row, c.rows = next, next.codec, 0, 0, 0
+	c.chunk, c.dictionary.count, c.row, c.rows = next, 0, 0, 0
+	c.pages.codec, c.pages.bytesLeft, c.pages.rowsLeft = next.codec, next.end-next.offset, next.rows
 	c.pages.input.Reset(io.NewSectionReader(next.span, next.offset, next.end-next.offset))
 }
 

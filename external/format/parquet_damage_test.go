@@ -3,11 +3,14 @@ package format_test
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"strings"
 	"testing"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/encoding"
@@ -101,7 +104,7 @@ func TestFalseSizesAreRefused(t *testing.T) {
 		"cannot be read as LZ4_RAW":  craftedFile(lz4, 4, 1, plain, "\xf0\xff\xff"),
 		"cannot be read as ZSTD":     craftedFile(zstd, 4, 1, plain, string(zeros)),
 		"need over 1024 MB":          craftedFile(zstd, 1<<31-1, 1, plain, string(zeros)),
-		"write it with smaller":      craftedFile(0, 4, 1<<31-1, plain, "\x07\x00\x00\x00"),
+		"disagree on the number":     bytes.Replace(craftedFile(0, 4, 1, plain, "\x07\x00\x00\x00"), []byte("\x16\x02\x00\x00"), []byte("\x16\x00\x00\x00"), 1),
 		"sizes do not agree":         craftedFile(0, 9, 1, deltas, "\x80\x01\x04"+huge+"\x00"),
 		"lists more than":            withFooter("PAR1", "\x15\x02\x19\xfc"+huge+"\x00"),
 		"nested too deeply":          withFooter("PAR1", strings.Repeat("\xfc", 1<<20)),
@@ -111,4 +114,65 @@ func TestFalseSizesAreRefused(t *testing.T) {
 		_, err := readEncoded(file)
 		assert.ErrorContains(t, err, words)
 	}
+}
+
+// A claim that is below the limit on memory must be no more believed than one above it.
+func TestClaimsTakeNoMemory(t *testing.T) {
+	const claim, plain, dictionary = 100 << 20, 0, 8
+	small, large := "\x15\x08", string(binary.AppendVarint([]byte{0x15}, claim))
+	files := map[string][]byte{
+		"values":         craftedFile(0, 1, claim, dictionary, "\x00"),
+		"stored size":    bytes.Replace(craftedFile(0, claim, 1, plain, "abcd"), []byte(large+small), []byte(small+large), 1),
+		"Snappy's claim": craftedFile(1, claim, 1, plain, string(binary.AppendUvarint(nil, claim))+"\x0cabcd"),
+	}
+	for _, codec := range pageCodecs[1:] {
+		stored, err := codec.Encode(nil, []byte("abcd"))
+		require.NoError(t, err)
+		files[codec.String()] = craftedFile(int64(codec.CompressionCodec()), claim, 1, plain, string(stored))
+	}
+	for name, file := range files {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := readEncoded(file)
+		runtime.ReadMemStats(&after)
+		assert.ErrorContains(t, err, "is damaged", name)
+		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(claim/4), name)
+	}
+}
+
+func TestPagesOfOtherWriters(t *testing.T) {
+	const plain = 0
+	// The value is followed by padding that compresses as well as anything can.
+	padded := "\x07" + strings.Repeat("\x00", 1<<20+2)
+	var streamed bytes.Buffer // as Spark's, this frame does not tell its size
+	z, err := zstd.NewWriter(&streamed)
+	require.NoError(t, err)
+	_, err = z.Write([]byte(padded))
+	require.NoError(t, errors.Join(err, z.Close()))
+	files := [][]byte{craftedFile(int64(parquet.Zstd.CompressionCodec()), int64(len(padded)), 1, plain, streamed.String())}
+	for _, codec := range pageCodecs {
+		stored, err := codec.Encode(nil, []byte(padded))
+		require.NoError(t, err)
+		files = append(files, craftedFile(int64(codec.CompressionCodec()), int64(len(padded)), 1, plain, string(stored)))
+	}
+	for i, file := range files {
+		got, err := readEncoded(file)
+		require.NoError(t, err, i)
+		require.Equal(t, []string{`"7" NULL NULL NULL`}, got, i)
+	}
+}
+
+func TestLongValuesInPageHeaders(t *testing.T) {
+	var file bytes.Buffer
+	var want []string
+	w := parquet.NewWriter(&file, parquet.NewSchema("s", parquet.Group{"b": parquet.String()}), parquet.DataPageStatistics(true), parquet.MaxRowsPerRowGroup(2))
+	for _, text := range []string{"a", strings.Repeat("b", 100_000), "c", "d", strings.Repeat("e", 300_000)} {
+		_, err := w.WriteRows([]parquet.Row{{parquet.ValueOf(text).Level(0, 0, 0)}})
+		require.NoError(t, err)
+		want = append(want, fmt.Sprintf("NULL %q NULL NULL", text))
+	}
+	require.NoError(t, w.Close())
+	got, err := readEncoded(file.Bytes())
+	require.NoError(t, err)
+	require.Equal(t, want, got)
 }

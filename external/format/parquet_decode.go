@@ -38,6 +38,9 @@ func (v *vector) decode(t parquet.Type, e thrift.Encoding, src []byte, count int
 		// DuckDB takes these deltas in 64 bits, which the library's 32-bit decoder gets wrong with no error.
 		t, v.width = parquet.Int64Type, 8
 	}
+	if e == thrift.Plain && v.width > 0 { // fastparquet pads its pages
+		src = src[:min(len(src), count*v.width)]
+	}
 	// The bytes of a plain string page may turn out to be more strings than count, each with an offset.
 	size := 2*int64(len(src)) + int64(count)*int64(max(v.width, 4))
 	if err := v.memory.need(size); err != nil {

@@ -86,6 +86,7 @@ type chunk struct {
 	offset, end int64
 	span        *span
 	codec       thrift.CompressionCodec
+	rows        int64
 }
 
 // planSpans gives each chunk a span. Small neighbours share one, across row groups

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/parquet-go/parquet-go"
 	compact "github.com/parquet-go/parquet-go/encoding/thrift"
@@ -67,6 +68,21 @@ func columnTree(schema []thrift.SchemaElement) (*parquet.Column, error) {
 		return nil, err
 	}
 	return file.Root(), nil
+}
+
+// countsAgree reports whether each plain column has a value for each row. A false count of rows would cut a result short, or make rows up.
+func countsAgree(groups []thrift.RowGroup, root *parquet.Column) bool {
+	for _, leaf := range root.Columns() {
+		if leaf.Leaf() && !leaf.Repeated() && slices.ContainsFunc(groups, func(g thrift.RowGroup) bool {
+			if leaf.Index() >= len(g.Columns) {
+				return g.NumRows != 0
+			}
+			return g.NumRows < 0 || g.Columns[leaf.Index()].MetaData.NumValues != g.NumRows
+		}) {
+			return false
+		}
+	}
+	return true
 }
 
 // isTree reports whether each element has the children that it claims, which the library takes on trust.

@@ -2,21 +2,14 @@ package format
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"slices"
-	"sync"
 
-	"github.com/andybalholm/brotli"
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/snappy"
-	"github.com/klauspost/compress/zstd"
 	thrift "github.com/parquet-go/parquet-go/format"
-	"github.com/pierrec/lz4/v4"
 )
 
 // The library's page reader believes every size in a file, and a damaged one can make it ask for
@@ -27,8 +20,8 @@ const (
 	// maxPageMemory is for the current pages and dictionaries of all of a file's columns. DuckDB,
 	// whose pages are the largest, ends one at 100 MB.
 	maxPageMemory = 1 << 30
-	// maxPageHeader leaves room for statistics, which writers cut at 4 KB.
-	maxPageHeader = 32 << 10
+	// A page's header may hold its least and greatest value, which not every writer cuts short.
+	usualPageHeader, maxPageHeader = 16 << 10, 16 << 20
 )
 
 var errPageMemory = fmt.Errorf("its pages need over %d MB of memory at once; write it with smaller pages or row groups", maxPageMemory>>20)
@@ -66,6 +59,8 @@ type pageReader struct {
 	codec    thrift.CompressionCodec
 	optional bool
 	memory   allowance
+	// No page may claim more than is left of its chunk.
+	bytesLeft, rowsLeft int64
 
 	stored, plain []byte
 }
@@ -96,14 +91,17 @@ func (r *pageReader) next() (p page, err error) {
 	default:
 		return p, fmt.Errorf("%w: a page is of type %s", errDamaged, h.Type)
 	}
-	if p.count < 0 {
+	if !p.dictionary {
+		r.rowsLeft -= int64(p.count)
+	}
+	if p.count < 0 || r.rowsLeft < 0 {
 		return p, errSizes
 	}
 	if p.values = body; codec != thrift.Uncompressed && len(body) > 0 {
-		r.plain = slices.Grow(r.plain[:0], size)[:size]
-		if p.values, err = r.plain, decompress(codec, r.plain, body); err != nil {
+		if r.plain, err = decompress(codec, r.plain[:0], body, size); err != nil {
 			return p, err
 		}
+		p.values = r.plain
 	}
 	if h.Type == thrift.DataPage && r.optional {
 		if v1.V.DefinitionLevelEncoding != thrift.RLE {
@@ -116,27 +114,17 @@ func (r *pageReader) next() (p page, err error) {
 
 // readStored reads the next page as the file has it.
 func (r *pageReader) readStored() (*thrift.PageHeader, error) {
-	h := new(thrift.PageHeader)
-	start, err := r.input.Peek(maxPageHeader)
-	if err != nil && !errors.Is(err, io.EOF) {
+	h, err := r.readHeader()
+	if err != nil {
 		return nil, err
-	}
-	length, err := unmarshalThrift(start, h)
-	switch {
-	case errors.Is(err, io.ErrUnexpectedEOF) && len(start) == maxPageHeader:
-		return nil, fmt.Errorf("a page's header is over %d KB", maxPageHeader>>10)
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return nil, fmt.Errorf("%w: the column ends early", errDamaged)
-	case err != nil:
-		return nil, err
-	case h.CompressedPageSize < 0 || h.UncompressedPageSize < 0:
-		return nil, errSizes
 	}
 	size := int(h.CompressedPageSize)
-	if err := r.memory.need(int64(size) + int64(h.UncompressedPageSize)); err != nil {
+	if r.bytesLeft -= int64(size); size < 0 || r.bytesLeft < 0 || h.UncompressedPageSize < 0 {
+		return nil, errSizes
+	}
+	if err := r.memory.need(int64(r.input.Size()) + int64(size) + int64(h.UncompressedPageSize)); err != nil {
 		return nil, err
 	}
-	_, _ = r.input.Discard(length) // it is buffered
 	r.stored = slices.Grow(r.stored[:0], size)[:size]
 	if _, err := readFull(r.input, r.stored); err != nil {
 		return nil, err
@@ -147,6 +135,26 @@ func (r *pageReader) readStored() (*thrift.PageHeader, error) {
 	return h, nil
 }
 
+// readHeader looks at more and more of the input, until that holds the header.
+func (r *pageReader) readHeader() (*thrift.PageHeader, error) {
+	for size := usualPageHeader; size <= maxPageHeader; size *= 4 {
+		r.input = bufio.NewReaderSize(r.input, size) // which is r.input, if that is large enough
+		start, err := r.input.Peek(size)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+		h := new(thrift.PageHeader)
+		if length, err := unmarshalThrift(start, h); !errors.Is(err, io.ErrUnexpectedEOF) {
+			_, _ = r.input.Discard(length) // it is buffered
+			r.bytesLeft -= int64(length)
+			return h, err
+		} else if len(start) < size {
+			return nil, fmt.Errorf("%w: the column ends early", errDamaged)
+		}
+	}
+	return nil, fmt.Errorf("a page's header is over %d MB", maxPageHeader>>20)
+}
+
 // cutPrefixed splits data after the part whose length its first four bytes give.
 func cutPrefixed(data []byte) (part, rest []byte, err error) {
 	if len(data) < 4 || int64(binary.LittleEndian.Uint32(data)) > int64(len(data)-4) {
@@ -154,51 +162,4 @@ func cutPrefixed(data []byte) (part, rest []byte, err error) {
 	}
 	end := 4 + int(binary.LittleEndian.Uint32(data))
 	return data[4:end], data[end:], nil
-}
-
-var zstdPages = sync.OnceValue(func() *zstd.Decoder {
-	d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true))
-	return d
-})
-
-// decompress fills plain, which must be of just the right size.
-func decompress(codec thrift.CompressionCodec, plain, stored []byte) (err error) {
-	var n int
-	switch codec {
-	case thrift.Snappy:
-		if n, err = snappy.DecodedLen(stored); n == len(plain) {
-			_, err = snappy.Decode(plain, stored)
-		}
-	case thrift.Zstd:
-		var out []byte
-		out, err = zstdPages().DecodeAll(stored, plain[:0:len(plain)])
-		n = copy(plain, out)
-	case thrift.Lz4Raw:
-		n, err = lz4.UncompressBlock(stored, plain)
-	case thrift.Brotli:
-		n, err = readExactly(brotli.NewReader(bytes.NewReader(stored)), plain)
-	case thrift.Gzip:
-		var r *gzip.Reader
-		if r, err = gzip.NewReader(bytes.NewReader(stored)); err == nil {
-			n, err = readExactly(r, plain)
-		}
-	default:
-		return fmt.Errorf("it is compressed as %s, which is not supported", codec)
-	}
-	if err != nil {
-		return fmt.Errorf("%w: a page cannot be read as %s: %w", errDamaged, codec, err)
-	} else if n != len(plain) {
-		return errSizes
-	}
-	return nil
-}
-
-// readExactly fills p and reads on to the end, where a checksum is. It counts one byte too many if there is more.
-func readExactly(r io.Reader, p []byte) (int, error) {
-	n, err := readFull(r, p)
-	if err != nil {
-		return n, err
-	}
-	more, err := io.Copy(io.Discard, io.LimitReader(r, 1))
-	return n + int(more), err
 }

@@ -58,7 +58,7 @@ func newParquetReader(o Object, _ Format, columns []rows.Column, options ReadOpt
 		s := &source{columnReader: newColumnReader(leaf, &memory), column: &columns[i], index: i, stored: file.schema[i],
 			chunks: make([]chunk, len(r.groups)), spelt: room[i]}
 		for g, group := range r.groups {
-			if group.NumRows <= 0 {
+			if group.NumRows == 0 {
 				continue
 			}
 			m, c := &group.Columns[leaf.Index()].MetaData, &s.chunks[g]
@@ -68,7 +68,7 @@ func newParquetReader(o Object, _ Format, columns []rows.Column, options ReadOpt
 			if c.end = c.offset + m.TotalCompressedSize; c.offset < 0 || c.end <= c.offset || c.end > o.Size {
 				return nil, fmt.Errorf("%w: column %s lies outside it", errDamaged, leaf.Name())
 			}
-			c.codec = m.Codec
+			c.codec, c.rows = m.Codec, group.NumRows
 			chunks = append(chunks, c)
 		}
 		r.sources = append(r.sources, s)

@@ -63,6 +63,9 @@ func openParquet(o Object, tailSize int64, columns []rows.Column, options ReadOp
 	if f.leaves, err = matchColumns(root, columns, options.Copy); err != nil {
 		return f, err
 	}
+	if !countsAgree(f.groups, root) {
+		return f, fmt.Errorf("%w: its row groups and its columns disagree on the number of rows", errDamaged)
+	}
 	f.schema = make(Schema, len(columns))
 	for i, leaf := range f.leaves {
 		if leaf != nil {
