@@ -22,16 +22,7 @@ type file struct {
 	upload *store.Upload
 }
 
-// create starts an object in the partition with these dynamic values.
-func (o *Output) create(ctx context.Context, dynamic rows.Row) (*file, error) {
-	path, err := o.NewPath(dynamic)
-	if err != nil {
-		return nil, err
-	}
-	return o.createAt(ctx, path)
-}
-
-func (o *Output) createAt(ctx context.Context, path string) (f *file, err error) {
+func (o *Output) create(ctx context.Context, path string) (f *file, err error) {
 	f = &file{upload: o.Store.Create(ctx, path)}
 	encoding := o.Table.Format
 	encoding.Compression = encoding.CompressionOf(path)
@@ -86,7 +77,7 @@ func (o *Output) consume(ctx context.Context, p pipe) error {
 		if partition == nil {
 			path, err := o.NewPath(row[stored:])
 			if err == nil && first == nil {
-				first, err = o.createAt(ctx, path)
+				first, err = o.create(ctx, path)
 				path = ""
 			}
 			if err != nil {
@@ -117,7 +108,7 @@ func (o *Output) consume(ctx context.Context, p pipe) error {
 }
 
 func (o *Output) unspool(ctx context.Context, from *spool, partition *spooled) error {
-	f, err := o.createAt(ctx, partition.path)
+	f, err := o.create(ctx, partition.path)
 	if err == nil {
 		err = from.each(partition, make(rows.Row, len(o.Table.Stored())), f.Write)
 	}

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -78,7 +80,9 @@ func (w *writer) prepare(ctx context.Context, out *Output, fill func(context.Con
 			r.Warnings = []string{"the SELECT gave no rows, so the partition " + out.Table.Folder(out.Static) + " was kept as it is"}
 		}
 	default:
-		err = w.findReplaced(ctx, out)
+		if err = w.findReplaced(ctx, out); err == nil && w.Credential == "" {
+			err = w.checkMayDelete(ctx)
+		}
 		r.Removed = len(w.Replaced)
 	}
 	return r, err
@@ -119,11 +123,12 @@ func (w *writer) writeNothing(ctx context.Context, out *Output) error {
 	if out.IfEmpty != nil {
 		return out.IfEmpty
 	}
-	paths := out.paths
-	if out.paths = nil; out.only == "" {
+	if paths := out.paths; out.only == "" {
+		out.paths = nil
 		return w.store.Delete(ctx, paths)
 	}
-	file, err := out.create(ctx, nil)
+	out.paths = []string{out.only}
+	file, err := out.create(ctx, out.only)
 	if err != nil {
 		return err
 	}
@@ -142,6 +147,20 @@ func (w *writer) findReplaced(ctx context.Context, out *Output) error {
 		}
 	}
 	return err
+}
+
+// checkMayDelete tries a session's own keys on a name that no object has, in each folder that is to lose some. No grant vouches
+// for those keys, and the decision alone would hide the objects, and have the next writer delete them with its own.
+func (w *writer) checkMayDelete(ctx context.Context) error {
+	unused := map[string]bool{}
+	for _, replaced := range w.Replaced {
+		folder, _ := path.Split(replaced)
+		unused[folder+"_sluice-"+w.ID] = true
+	}
+	if err := w.store.Delete(ctx, slices.Collect(maps.Keys(unused))); err != nil {
+		return fmt.Errorf("an overwrite needs keys that may delete objects, so nothing was changed: %w", err)
+	}
+	return nil
 }
 
 // usedOnce matches the names that NewPath makes, which no later object has.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
-	"sync"
 
 	"sluice/credentials"
 	"sluice/external/rows"
@@ -57,7 +57,6 @@ type Output struct {
 	only   string
 	suffix string
 
-	mu      sync.Mutex
 	paths   []string
 	folders map[string]bool
 }
@@ -67,7 +66,7 @@ func (w *Write) Dynamic() []rows.Column { return w.Table.Keys()[len(w.Static):] 
 
 // Columns returns those that the rows bring.
 func (w *Write) Columns() []rows.Column {
-	return append(append([]rows.Column{}, w.Table.Stored()...), w.Dynamic()...)
+	return slices.Concat(w.Table.Stored(), w.Dynamic())
 }
 
 // CheckWidth refuses a query that gives another number of columns.
@@ -82,15 +81,13 @@ func (w *Write) CheckWidth(width int) error {
 	return nil
 }
 
-// NewPath returns the path of a new object in the partition that has these dynamic values.
+// NewPath returns the path of a new object in the partition that has these dynamic values. One goroutine calls it at a time.
 func (o *Output) NewPath(dynamic rows.Row) (string, error) {
-	values := append(append(rows.Row{}, o.Static...), dynamic...)
+	values := slices.Concat(o.Static, dynamic)
 	if err := o.Table.CheckKeys(values); err != nil {
 		return "", DataError{err}
 	}
 	folder := o.Table.Folder(values)
-	o.mu.Lock()
-	defer o.mu.Unlock()
 	if o.folders[folder] = true; len(o.folders) > o.MaxPartitions {
 		return "", BadData("the rows fall into more than %d partitions; see limits.open_partitions", o.MaxPartitions)
 	}

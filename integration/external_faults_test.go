@@ -145,7 +145,7 @@ func (r *rig) journal(ledger external.Ledger, gateway string) *external.Journal 
 
 // write puts the numbers into the partitions n % 2, or all into the one object that w names.
 func (r *rig) write(j *external.Journal, s *store.Store, w external.Write, numbers ...int) error {
-	w.Table, w.Store, w.Use, w.MaxPartitions = r.table, s, credentials.Use{Credential: "lake"}, 2
+	w.Table, w.Store, w.Use.Credential, w.MaxPartitions = r.table, s, "lake", 2
 	job := &external.Job{ID: fmt.Sprintf("job%09d", serial.Add(1))}
 	_, err := j.Perform(r.Context(), job, &w, func(ctx context.Context, out *external.Output) error {
 		return out.Export(ctx, func(add func(rows.Row) error) (err error) {
@@ -238,6 +238,39 @@ func TestExternalOverwriteSurvivesAFaultAtEveryCall(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A cannedStore answers the calls of one method by itself.
+type cannedStore struct {
+	method string
+	status int
+	body   string
+}
+
+func (c cannedStore) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method != c.method {
+		return plainClient.Transport.RoundTrip(request)
+	}
+	return &http.Response{StatusCode: c.status, Body: io.NopCloser(strings.NewReader(c.body)), Header: http.Header{}, Request: request}, nil
+}
+
+func TestExternalOverwriteNeedsSessionKeysThatMayDelete(t *testing.T) {
+	r := newRig(t)
+	r.anew()
+	j, direct := r.journal(r.catalog, "writer"), r.store(plainClient.Transport)
+	require.NoError(t, r.write(j, direct, external.Write{}, 1, 2))
+	own := external.Write{Overwrite: true, Use: credentials.Use{Form: credentials.OwnObjects}}
+	require.ErrorContains(t, r.write(j, r.store(cannedStore{method: http.MethodDelete, status: http.StatusForbidden}), own, 3, 4), "keys that may delete")
+	require.Equal(t, "12", r.seen())
+	require.NoError(t, r.write(j, direct, own, 5, 6))
+	require.Equal(t, "56", r.seen())
+}
+
+func TestExternalListingThatIsCutShortFails(t *testing.T) {
+	r := newRig(t)
+	r.anew()
+	_, err := r.store(cannedStore{http.MethodGet, http.StatusOK, "<ListBucketResult><IsTruncated>true</IsTruncated></ListBucketResult>"}).List(t.Context(), r.table.Place.Path)
+	require.ErrorContains(t, err, "cut the listing short")
 }
 
 // forgetUndone keeps the recoveries of later rounds from sweeping the places of earlier ones again.

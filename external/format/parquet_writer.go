@@ -45,7 +45,7 @@ func DistinctNames(columns []rows.Column) error {
 	return nil
 }
 
-func newParquetWriter(out io.Writer, columns []rows.Column) (Writer, error) {
+func newParquetWriter(out io.Writer, columns []rows.Column) (rows.Writer, error) {
 	if err := DistinctNames(columns); err != nil {
 		return nil, err
 	}
@@ -82,12 +82,13 @@ func (w *parquetWriter) Write(row rows.Row) error {
 	return w.file.Flush()
 }
 
-func (w *parquetWriter) Buffered() int {
+// buffered returns the size of the row group with the batch.
+func (w *parquetWriter) buffered() int {
 	return w.grouped + len(w.arena) + len(w.batch)*len(w.batch[0])*valueSize
 }
 
 func (w *parquetWriter) flush() error {
-	w.grouped = w.Buffered()
+	w.grouped = w.buffered()
 	for i, column := range w.file.ColumnWriters() {
 		if _, err := column.WriteRowValues(w.batch[i]); err != nil {
 			return err
@@ -100,7 +101,7 @@ func (w *parquetWriter) flush() error {
 
 func (w *parquetWriter) Close() error {
 	if w.file == nil {
-		w.start(min(w.Buffered()+valueSize, pageSize))
+		w.start(min(w.buffered()+valueSize, pageSize))
 	}
 	if err := w.flush(); err != nil {
 		return err

@@ -35,7 +35,7 @@ type textWriter struct {
 	rows            int64
 }
 
-func newTextWriter(out io.Writer, f Format, columns []rows.Column) (Writer, error) {
+func newTextWriter(out io.Writer, f Format, columns []rows.Column) (rows.Writer, error) {
 	w := &textWriter{speller: newSpeller(f), out: out, columns: columns, plainNumbers: f.PlainNumbers(), end: f.RecordEnd(), gbk: !f.UTF8()}
 	var err error
 	if w.buffer, err = f.Header(columns); err != nil {
@@ -120,8 +120,6 @@ func (w *textWriter) flush() (err error) {
 	w.buffer = w.buffer[:0]
 	return err
 }
-
-func (w *textWriter) Buffered() int { return len(w.buffer) }
 
 func (w *textWriter) Close() error {
 	err := w.flush()

@@ -111,6 +111,9 @@ func (s *Store) List(ctx context.Context, prefix string) ([]Object, error) {
 	pages := s3.NewListObjectsV2Paginator(s.client, &s3.ListObjectsV2Input{Bucket: bucket, Prefix: key})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
+		if err == nil && aws.ToBool(page.IsTruncated) && !pages.HasMorePages() {
+			err = errors.New("the store cut the listing short and gave no way to go on; it must support ListObjectsV2")
+		}
 		if err != nil {
 			return nil, s.failure(ctx, "list", prefix, err)
 		}

@@ -54,6 +54,17 @@ func NewReader(o Object, f Format, columns []rows.Column, options ReadOptions) (
 	return r, nil
 }
 
+// NewWriter starts a file. After an error the file is of no use. Close does not close w.
+func NewWriter(w io.Writer, f Format, columns []rows.Column) (rows.Writer, error) {
+	if err := f.Validate(); err != nil {
+		return nil, err
+	}
+	if f.Parquet {
+		return newParquetWriter(w, columns)
+	}
+	return newTextWriter(w, f, columns)
+}
+
 type noRows struct{}
 
 func (noRows) Next() (rows.Row, error) { return nil, io.EOF }
