@@ -103,6 +103,8 @@ func (p *phrase) showPartitions() (Plan, error) {
 	return plan, err
 }
 
+var errDropApart = Refusef(Unsupported, "drop the external tables by themselves")
+
 func (p *phrase) dropTables() (Plan, error) {
 	ifExists, drop, others := p.accept("IF", "EXISTS"), &DropTables{}, ""
 	for more := true; more; more = p.accept(",") {
@@ -116,7 +118,8 @@ func (p *phrase) dropTables() (Plan, error) {
 			others += ", " + p.source(w.span)
 		}
 	}
-	if p.accept("ON", "CLUSTER") {
+	clustered := p.accept("ON", "CLUSTER")
+	if clustered {
 		p.i++
 	}
 	p.acceptAny("SYNC", "RESTRICT", "CASCADE", "PURGE")
@@ -126,6 +129,8 @@ func (p *phrase) dropTables() (Plan, error) {
 		return Plan{}, errNotOurs
 	case others != "" && explicit && !ifExists:
 		return Plan{}, Refusef(NoSuchTable, "there is no external table %s", others[2:])
+	case others != "" && !explicit && clustered:
+		return Plan{}, errDropApart
 	case others != "" && !explicit:
 		prefix := "DROP TABLE "
 		if ifExists {
@@ -164,7 +169,7 @@ func (p *phrase) dropping(drop *DropTables, err error) (Plan, error) {
 		plan.External.Tables, err = append(plan.External.Tables, t.String()), cmp.Or(err, protected)
 	}
 	if drop.First != nil && drop.First.Kind != Forward {
-		err = cmp.Or(err, error(Refusef(Unsupported, "drop the external tables by themselves")))
+		err = cmp.Or(err, error(errDropApart))
 	}
 	return plan, err
 }

@@ -60,7 +60,7 @@ func (p *phrase) conditionsOn(ref reference) (conditions []span, alone bool) {
 
 // clauseEnd returns where the clause that holds token i ends.
 func (p *phrase) clauseEnd(i int) int {
-	for i < len(p.list) && !p.at(i).IsAny(")", ";") && !p.isClause(i) && !p.match(i, "ON", "DUPLICATE") && !p.match(i, "FOR", "UPDATE") && !p.match(i, "FOR", "SHARE") {
+	for i < len(p.list) && !p.at(i).IsAny(")", ";") && !p.isClause(i) && !p.match(i, "ON", "DUPLICATE", "KEY") && !p.match(i, "FOR", "UPDATE") && !p.match(i, "FOR", "SHARE") {
 		i = p.after(i)
 	}
 	return min(i, len(p.list))

@@ -37,7 +37,16 @@ func (p *phrase) isClause(i int) bool {
 	if p.r.Mode.Dialect != sqltext.ClickHouse && p.at(i).IsAny("PREWHERE", "SETTINGS", "FORMAT", "PARALLEL") {
 		return false
 	}
-	return p.keyword(i, endOfTables...) && !p.at(i-1).IsAny("FOR", "CHARACTER") && (p.endsOperand(i-1) || p.at(i-1).IsAny("*", "?") || p.at(i).IsAny("SELECT", "DUPLICATE"))
+	switch before := p.at(i - 1); {
+	case !p.keyword(i, endOfTables...), before.IsAny("FOR", "CHARACTER"):
+		return false
+	case p.at(i).Is("DUPLICATE"):
+		return p.match(i-1, "ON", "DUPLICATE", "KEY")
+	case before.Is("*"): // unless it multiplies by a column with such a name
+		return p.at(i-2).IsAny("SELECT", "DISTINCT", "ALL", ".", ",")
+	default:
+		return p.at(i).Is("SELECT") || before.Is("?") || p.endsOperand(i-1) && !p.keyword(i-1, "XOR", "RLIKE", "ESCAPE", "BINARY")
+	}
 }
 
 // references returns each place where a table may be named. A statement that is no query names tables anywhere outside brackets.

@@ -217,7 +217,8 @@ func (p *phrase) partition(w *WriteTable) error {
 	return err
 }
 
-// checkNeighbours refuses an overwrite that would take another table's objects with it.
+// checkNeighbours refuses an overwrite that would take another table's objects with it. A table
+// on the same folder is the same data, unless it has partitions that this one does not know of.
 func (p *phrase) checkNeighbours(w *WriteTable) error {
 	if !w.Overwrite || w.FileName != "" || w.Table.Shape() != table.Folder {
 		return nil
@@ -225,7 +226,7 @@ func (p *phrase) checkNeighbours(w *WriteTable) error {
 	root := w.Table.Root()
 	for _, other := range p.r.External.Everywhere {
 		inside, below := strings.CutPrefix(other.Root().Path, root.Path)
-		if other.MaxCompute == nil && other.Place.Endpoint == root.Endpoint && below && inside != "" &&
+		if other.MaxCompute == nil && other.Place.Endpoint == root.Endpoint && below && (inside != "" || other.Partitions > w.Table.Partitions) &&
 			other.Root().Overlaps(root.Join(w.Table.Folder(w.Static))) {
 			return Refusef(Denied, "%s cannot be overwritten: its folder holds the external table %s, at %s", w.Table, other, other.Place)
 		}
