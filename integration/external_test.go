@@ -222,6 +222,10 @@ func TestExternalTransfersIgnoreSettingsThatCutThemShort(t *testing.T) {
 		r := loader.post(t, params, s.fill("INSERT OVERWRITE $DB.$t_e SELECT sleepEachRow(0.1) FROM numbers(5) SETTINGS max_block_size = 1"+tail))
 		require.Equal(t, "5\n", s.do("SELECT count() FROM $t_e"), r.body)
 	}
+	for limit, query := range map[string]string{"max_rows_to_group_by=2&group_by": "number FROM numbers(9) GROUP BY 1", "max_rows_in_distinct=2&distinct": "DISTINCT number FROM numbers(9)"} {
+		r := loader.post(t, "max_block_size=1&"+limit+"_overflow_mode=break", s.fill("INSERT OVERWRITE $DB.$t_e SELECT "+query))
+		require.Equal(t, "5\n", s.do("SELECT count() FROM $t_e"), r.body)
+	}
 }
 
 func TestExternalTablesOverHTTPWithoutASession(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"sluice/external/onmysql"
 	"sluice/protocol/mysql"
 	"sluice/rewrite"
+	"sluice/sqltext"
 )
 
 const (
@@ -108,9 +109,18 @@ func (l mysqlLink) engine(context.Context, *transfer) (external.Engine, error) {
 	return &onmysql.Engine{Conn: l.server.Conn, Kill: kill, RowSize: int(l.gateway.config.Limits.RowSize)}, nil
 }
 
-func (l mysqlLink) readOnly(context.Context, *transfer) (bool, error) {
+// readOnly asks for the session's setting between transactions, when the flags do not tell it.
+func (l mysqlLink) readOnly(ctx context.Context, _ *transfer) (bool, error) {
 	status, err := l.server.Status()
-	return status&inReadOnlyTransaction != 0, err
+	if err != nil || status&gomysql.SERVER_STATUS_IN_TRANS != 0 {
+		return status&inReadOnlyTransaction != 0, err
+	}
+	variable := "@@transaction_read_only"
+	if l.mode.Dialect == sqltext.MariaDB { // it has that name only from 11.1 on
+		variable = "@@tx_read_only"
+	}
+	setting, err := l.askMySQL(ctx, variable+" + 0")
+	return err == nil && setting[0] != "0", err
 }
 
 func (mysqlLink) report(uint64, uint64) {}

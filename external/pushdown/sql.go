@@ -126,7 +126,9 @@ var explanation = regexp.MustCompile(`(?s)^[^']*Cannot parse string '` + message
 
 // Whole are the settings under which an INSERT takes every row or fails. A session's own may let it stop early, and succeed.
 const Whole = "limit = 0, offset = 0, timeout_overflow_mode = 'throw', timeout_overflow_mode_leaf = 'throw', read_overflow_mode = 'throw', " +
-	"read_overflow_mode_leaf = 'throw', result_overflow_mode = 'throw', partial_result_on_first_cancel = 0, skip_unavailable_shards = 0, additional_result_filter = ''"
+	"read_overflow_mode_leaf = 'throw', result_overflow_mode = 'throw', group_by_overflow_mode = 'throw', sort_overflow_mode = 'throw', " +
+	"distinct_overflow_mode = 'throw', set_overflow_mode = 'throw', join_overflow_mode = 'throw', transfer_overflow_mode = 'throw', " +
+	"partial_result_on_first_cancel = 0, skip_unavailable_shards = 0, additional_result_filter = ''"
 
 // Explain returns Sluice's own message from the text of an exception, if one of its checks raised it.
 func Explain(exception string) (message string, ok bool) {
