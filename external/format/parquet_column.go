@@ -84,7 +84,7 @@ func (c *columnReader) nextPage() (err error) {
 		}
 	}
 	c.row, c.rows, c.value = 0, p.count, 0
-	if c.indexed = present > 0 && (p.encoding == thrift.RLEDictionary || p.encoding == thrift.PlainDictionary); c.indexed {
+	if c.indexed = present > 0 && (p.encoding == thrift.RLEDictionary || p.encoding == thrift.PlainDictionary); c.indexed { //nolint:staticcheck // older writers use it
 		return c.decodeIndexes(p.values, present)
 	}
 	return c.direct.decode(c.physical, p.encoding, p.values, present)
