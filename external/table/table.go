@@ -122,7 +122,14 @@ type Set struct {
 	tables []*Table
 	// byWord lists them by the first word of their names, in lower case.
 	byWord map[string][]*Table
+	// outlines has a bit for the first letter and the length of each such word, which rules most others out.
+	outlines outlines
 }
+
+type outlines [32]uint64
+
+func (o *outlines) add(word string)      { o[word[0]%32] |= 1 << min(len(word), maxWord) }
+func (o *outlines) has(word string) bool { return o[word[0]%32]&(1<<min(len(word), maxWord)) != 0 }
 
 // NewSet returns the set of some tables, which is nil if there are none.
 func NewSet(tables []*Table) *Set {
@@ -133,7 +140,10 @@ func NewSet(tables []*Table) *Set {
 		return cmp.Or(cmp.Compare(a.Database, b.Database), cmp.Compare(a.Name, b.Name))
 	})}
 	for _, t := range s.tables {
-		s.byWord[firstWord(t.Name)] = append(s.byWord[firstWord(t.Name)], t)
+		word := firstWord(t.Name)
+		if s.byWord[word] = append(s.byWord[word], t); word != "" {
+			s.outlines.add(word)
+		}
 	}
 	return s
 }
@@ -171,7 +181,14 @@ func (s *Set) MayAppearIn(text string, others ...string) bool {
 		return s != nil
 	}
 	var lower [maxWord]byte
+	known := s.outlines
+	for _, word := range others {
+		known.add(word)
+	}
 	for word := range words(text) {
+		if !known.has(word) {
+			continue
+		}
 		n := copy(lower[:], word)
 		for i, c := range lower[:n] {
 			if 'A' <= c && c <= 'Z' {
