@@ -80,8 +80,12 @@ func carried(t *tokens) (string, bool) {
 		!t.ends(5) && !t.at(5).IsAny("FORMAT", "SETTINGS") {
 		return "", false
 	}
-	// A hint before the carrier is one for the statement.
-	return t.text[:t.at(0).Pos] + strings.TrimRight(t.value(3), trailing) + "\n" + t.text[t.at(4).End():], true
+	// A hint before or inside the carrier is one for the statement.
+	before := t.text[:t.at(0).Pos]
+	for i := range 4 {
+		before += strings.TrimLeft(t.text[t.at(i).End():t.at(i+1).Pos], " \t\r\n")
+	}
+	return before + strings.TrimRight(t.value(3), trailing) + "\n" + t.text[t.at(4).End():], true
 }
 
 // maxCarriers bounds how deep sluice('...') and PREPARE may nest.
