@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"sluice/external/rows"
+	"sluice/internal/scratch"
 )
 
 // spoolMemory is how many bytes of rows a spool holds before it moves them to its file.
@@ -49,10 +50,7 @@ func (s *spool) add(partition *spooled, row rows.Row) error {
 
 func (s *spool) flush() (err error) {
 	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "sluice-"); err != nil {
-			return err
-		}
-		if err := os.Remove(s.file.Name()); err != nil {
+		if s.file, err = scratch.File(); err != nil {
 			return err
 		}
 	}

@@ -46,7 +46,8 @@ func TestBridgeRestoreKeepsTables(t *testing.T) {
 	ana, conn := as("ana", gateway.Addresses["bridge"]), bridgeConn(t, "ana", "")
 	dump, err := ana.mysqlProgram(bridgeMySQLDump(), "", "original")
 	require.NoError(t, err, dump)
-	dump = dump[strings.Index(dump, "-- MySQL dump"):]
+	_, dump, _ = strings.Cut(dump, "-- MySQL dump") // the client's warnings come first
+	dump = "--" + dump
 	text, _ := ana.mysqlProgram(stack.Programs.MySQL, dump+"INSERT INTO t VALUES (2);", "--force", "original")
 	require.Contains(t, text, "may not replace a table")
 	require.Equal(t, "1\n2", bridgeText(t, conn, "SELECT a FROM original.t ORDER BY a"))

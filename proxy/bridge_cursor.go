@@ -13,6 +13,7 @@ import (
 
 	"sluice/bridge"
 	"sluice/bridge/result"
+	"sluice/internal/scratch"
 	"sluice/protocol/mysql"
 )
 
@@ -56,10 +57,7 @@ func (c *cursor) add(set *result.Set, rows int) error {
 
 func (c *cursor) spill() (err error) {
 	if c.file == nil {
-		if c.file, err = os.CreateTemp("", "sluice-cursor-"); err != nil {
-			return err
-		}
-		if err := os.Remove(c.file.Name()); err != nil {
+		if c.file, err = scratch.File(); err != nil {
 			return err
 		}
 	}

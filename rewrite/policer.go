@@ -56,17 +56,22 @@ func (u *PolicyRules) newPolicer(r *Request, text string) *policer {
 }
 
 // attempt runs work, and returns what stopped it.
-func (p *policer) attempt(work func()) (err error) {
+func (p *policer) attempt(work func()) error {
+	return caught[stopped](work).error
+}
+
+// caught runs work, and returns the T with which it panicked, if it did.
+func caught[T stopped | unreadable](work func()) (cause T) {
 	defer func() {
-		cause := recover()
-		if s, is := cause.(stopped); is {
-			err = s.error
-		} else if cause != nil {
-			panic(cause)
+		if raised := recover(); raised != nil {
+			var is bool
+			if cause, is = raised.(T); !is {
+				panic(raised)
+			}
 		}
 	}()
 	work()
-	return nil
+	return cause
 }
 
 // analyse is apply for a statement of a new shape.

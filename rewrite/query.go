@@ -104,14 +104,6 @@ func newQueryText(t *tokens, database string, maxDepth int) *queryText {
 
 // attempt runs read, and returns the construct at which it gave up, if it did.
 func (q *queryText) attempt(read func()) (construct string) {
-	defer func() {
-		cause := recover()
-		if u, is := cause.(unreadable); is {
-			construct = u.construct
-		} else if cause != nil {
-			panic(cause)
-		}
-	}()
 	if last := q.at(len(q.list) - 1); q.stray || q.open >= 0 || last.Kind == sqltext.Unclosed || last.Kind == sqltext.Unsure {
 		return "a bracket or quote that is not closed"
 	}
@@ -126,8 +118,7 @@ func (q *queryText) attempt(read func()) (construct string) {
 			return "brackets deeper than limits.nesting"
 		}
 	}
-	read()
-	return ""
+	return caught[unreadable](read).construct
 }
 
 func (q *queryText) giveUp(i int) {

@@ -12,12 +12,17 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"sluice/protocol/clickhouse"
 )
 
-// maxAnswer bounds the reply to a statement of Sluice's own.
-const maxAnswer = 64 << 20
+const (
+	// maxAnswer bounds the reply to a statement of Sluice's own.
+	maxAnswer = 64 << 20
+	// closeWait is for a balancer in between that does not pass on the server's close.
+	closeWait = 10 * time.Second
+)
 
 // A Statement is one of Sluice's own, whose columns are strings.
 type Statement struct {
@@ -54,6 +59,7 @@ func (s *Server) Run(st Statement, progress func(clickhouse.Progress)) ([][]stri
 	defer response.Body.Close()
 	answer, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
 	// The server closes when it has let go of the session and the query's id, which the next statement needs.
+	s.SetReadDeadline(time.Now().Add(closeWait))
 	_ = s.Drain()
 	// Once progress has been sent the status is 200, whatever follows.
 	if code := response.Header.Get("X-ClickHouse-Exception-Code"); code != "" || response.StatusCode != http.StatusOK {
