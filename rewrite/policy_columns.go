@@ -118,7 +118,11 @@ func (p *policer) sourceCalled(b *queryBlock, qualifier []string) *fromItem {
 		}
 		// There a table goes by its name beside its alias. In a policy that name means the protected table.
 		for _, s := range b.sources {
-			if found == nil && b.text.clickHouse() && !b.text.trusted && s.table.Table == wanted.Table && (len(qualifier) == 1 || s.table == wanted) {
+			name := s.table
+			if s.cte != nil {
+				name = policies.Name{Table: s.cte.name}
+			}
+			if found == nil && b.text.clickHouse() && !b.text.trusted && name.Table == wanted.Table && (len(qualifier) == 1 || name == wanted) {
 				found = append(found, s)
 			}
 		}

@@ -175,7 +175,7 @@ func (p *policer) fixQualifiers(q *queryText) {
 			if near := p.sourceCalled(c.block, []string{s.label()}); taken == 2 && near != s && (s.isReplaced() || near != nil && near.isReplaced()) {
 				p.deny("Sluice cannot keep apart two tables that are called %s; give one an alias", s.label())
 			}
-			if s.isReplaced() && (taken == 2 || q.clickHouse() && s.label() != parts[0]) {
+			if (s.isReplaced() || s.cte != nil && p.shadows(s.cte)) && (taken == 2 || q.clickHouse() && s.label() != parts[0]) {
 				end := c.from
 				for range taken {
 					_, end = q.namePart(end)
