@@ -138,7 +138,7 @@ func (r *textReader) titleHint() string {
 		}
 	}
 	for i, f := range r.fields[:min(len(r.fields), len(r.columns))] {
-		if !r.columns[i].Type.Textual() && bytes.ContainsAny(f.value, "0123456789") && r.count > 1 {
+		if t := r.columns[i].Type; (!t.Textual() || t.Kind == rows.Other) && bytes.ContainsAny(f.value, "0123456789") && r.count > 1 {
 			return ""
 		}
 	}

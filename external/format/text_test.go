@@ -102,6 +102,10 @@ func TestHints(t *testing.T) {
 		_, err := readText(c.text, c.format, idNote)
 		assert.ErrorContains(t, err, c.want, c.text)
 	}
+	// Skipping this row would lose data.
+	_, err := readText("12:30:45.5|a\n", copied, []rows.Column{{Name: "at", Type: rows.MySQLType("time")}, idNote[1]})
+	require.ErrorContains(t, err, "after the point")
+	assert.NotContains(t, err.Error(), "SKIP")
 }
 
 func TestNextGoesOnAfterABadRow(t *testing.T) {

@@ -39,6 +39,10 @@ func (c *Column) Fit(dst, text []byte, zone *time.Location) ([]byte, error) {
 		value, err = t.fitFloat(dst, text)
 	case Date, DateTime, Timestamp:
 		value, err = t.fitTime(dst, text, zone)
+	case Other:
+		if t.Range == MySQLRange {
+			err = t.checkLenient(text)
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s does not fit %s: %w", Quote(text), *t, err)

@@ -24,6 +24,8 @@ func MySQLType(columnType string) Type {
 		t.Range = MySQLRange
 	case Timestamp:
 		t.Range = MySQLTimestamp
+	case Other:
+		return lenient(t)
 	}
 	return t
 }

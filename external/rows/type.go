@@ -30,7 +30,7 @@ type Type struct {
 	Unsigned bool
 	// Length caps the characters of Text, the bytes of Binary or the digits of a Decimal. Zero is no cap.
 	Length int
-	// Scale is the digits after the point of a Decimal, a DateTime or a Timestamp.
+	// Scale is the digits after the point of a Decimal, a DateTime or a Timestamp, or of MySQL's time and float(m,d).
 	Scale int
 	// Bytes caps the bytes of Text, as MySQL's TEXT types do. Zero is no cap.
 	Bytes int
@@ -46,7 +46,7 @@ type Range uint8
 const (
 	// Common is the years 1900 to 2299, which both backends hold, and every float.
 	Common Range = iota
-	// MySQLRange is the years 1 to 9999, and finite floats.
+	// MySQLRange is the years 1 to 9999, finite floats, and of an Other the values that MySQL stores unchanged.
 	MySQLRange
 	// MySQLTimestamp is 1970 to January 2038.
 	MySQLTimestamp

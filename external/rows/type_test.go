@@ -70,6 +70,14 @@ func TestBackendTypes(t *testing.T) {
 		{MySQLType("timestamp(1)"), "2038-01-19 03:14:07.9", "2038-01-19 03:14:08.0"},
 		{MySQLType("double"), "1e300", "nan"},
 		{MySQLType("decimal(4,2) unsigned"), "0.00", "-0.01"},
+		{MySQLType("time"), "-838:59:59.000", "12:30:45.5"},
+		{MySQLType("time(2)"), "12:30:45.670", "12:30:45.678"},
+		{MySQLType("float(5,2)"), "123e-2", "1.239"},
+		{MySQLType("double(9,0) unsigned"), "0.0e-5", "15e-1"},
+		{MySQLType("year"), "2031.0", "2031.7"},
+		{MySQLType("year(4)"), "0000", "31"},
+		{MySQLType("enum('5','a')"), "5", "2"},
+		{MySQLType("set('5','a')"), "5,a", "3"},
 		{MySQLType("tinyint(1)"), "true", "128"},
 		{MySQLType("tinytext"), string(make([]byte, 255)), string(make([]byte, 256))},
 		{clickhouse("Date"), "2149-06-06", "1969-12-31"},
@@ -83,7 +91,8 @@ func TestBackendTypes(t *testing.T) {
 		assert.Error(t, err, c.fails)
 	}
 	for _, name := range []string{"json", "enum('A','b')", "time(3)", "bit(1)", "year", "float(7,2)"} {
-		assert.Equal(t, Type{Kind: Other, Name: name}, MySQLType(name))
+		assert.Equal(t, Other, MySQLType(name).Kind, name)
+		assert.Equal(t, name, MySQLType(name).Name)
 	}
 	kind, nullable := ClickHouseType("LowCardinality(Nullable(UUID))")
 	assert.Equal(t, Type{Kind: Other, Name: "UUID"}, kind)
