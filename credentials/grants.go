@@ -79,7 +79,8 @@ func targetsOf(grant config.Grant, access Access) []string {
 
 var (
 	errNoGrant = errors.New("no grant covers it")
-	userInfo   = regexp.MustCompile(`//[^/]*@`)
+	// A secret key often has a slash in it.
+	userInfo = regexp.MustCompile(`//([^/:@]*:.*|[^/]*)@`)
 )
 
 func denial(user *config.User, access Access, location string, reason error) error {

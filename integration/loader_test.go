@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"database/sql"
 	"encoding/hex"
 	"fmt"
 	"math"
@@ -92,6 +93,42 @@ func TestLoaderTakesFilesAsPeopleSaveThem(t *testing.T) {
 	})
 }
 
+func TestLoaderMistypedKeysGoNowhere(t *testing.T) {
+	const secret = "MISTYPEDq7Zk"
+	bridged := dataRoute{"bridge", true, func(t *testing.T, g *services.Sluice, user, database string) talk {
+		pool, err := sql.Open("mysql", fmt.Sprintf("%s:%s@tcp(%s)/%s", user, services.Password, g.Addresses["bridge"], database))
+		require.NoError(t, err)
+		t.Cleanup(func() { _ = pool.Close() })
+		return talkSQL(pool)
+	}}
+	eachScene(t, append(dataRoutes[:3:3], bridged), func(s *scene) {
+		for _, statement := range []string{
+			"SET AWSAuth='id:%s'", "ALTER SESION SET AWSAuth='id:%s'", "ALTER SESSION SET AWSAuth=id:%s", "ALTER SESSION SET AWSAuth='%s'",
+			"SELECT 1, AWS_SET_CONFIG('aws_secret', '%s')", "SELECT AWS_SET_CONFIG('aws_secret', `%s`)", "COPY $DB.t FROM 's3://id:a/%s@~/a.txt'",
+			`CREATE OR REPLACE TABLE t (n int) ENGINE='OSS' TABLE_PROPERTIES='{"accesskey":"%s"}'`,
+		} {
+			s.fails(fmt.Sprintf(statement, secret), "Sluice: ")
+		}
+		if s.clickhouse {
+			s.fails("CREATE OR REPLACE TABLE t (n Int8) ENGINE = MaxCompute('e', 'p', 't', '', 'id', '"+secret+"')", "plain CREATE TABLE")
+			require.NotContains(s, s.do("SELECT last_error_message FROM system.errors"), secret)
+		}
+		s.do("SELECT /* AWSAuth='id:" + secret + "' */ S3EXPORT(1 USING PARAMETERS url='s3://~/a.txt') OVER ()")
+		s.requireNotKept(secret)
+	}, "users:", "audit: audit.jsonl\nusers:")
+}
+
+// requireNotKept looks in the gateway's log, audit log and catalog.
+func (s *scene) requireNotKept(secret string) {
+	kept, err := filepath.Glob(filepath.Join(s.gateway.Dir, "*"))
+	require.NoError(s, err)
+	for _, file := range kept {
+		text, err := os.ReadFile(file)
+		require.NoError(s, err)
+		require.NotContains(s, string(text), secret, file)
+	}
+}
+
 func TestLoaderKeysStayInTheirSession(t *testing.T) {
 	eachScene(t, dataRoutes[:3], func(s *scene) {
 		s.put("a.txt", "1\n")
@@ -106,12 +143,14 @@ func TestLoaderKeysStayInTheirSession(t *testing.T) {
 		require.NotContains(s, err.Error(), services.RootKey.Secret)
 		_, err = s.open(s.T, s.gateway, "ana", s.database)(s.fill("COPY $t_t FROM 's3://~/a.txt'"))
 		require.ErrorContains(s, err, "user ana may not read", "in another session")
-		kept, err := filepath.Glob(filepath.Join(s.gateway.Dir, "*"))
-		require.NoError(s, err)
-		for _, file := range kept {
-			text, err := os.ReadFile(file)
+		if !s.clickhouse {
+			s.do("CREATE EXTERNAL TABLE $t_e (n int) LOCATION 's3://~/a.txt'")
+			pretender := as("ana", s.gateway.Addresses["mysql"]).mysql(s.T, "")
+			_, err = pretender.ExecContext(s.Context(), "ALTER SESSION SET AWSAuth=?", "made:up")
 			require.NoError(s, err)
-			require.NotContains(s, string(text), services.RootKey.Secret, file)
+			_, err = pretender.PrepareContext(s.Context(), s.fill("SELECT * FROM $t_e")) //nolint:sqlclosecheck // it fails
+			require.ErrorContains(s, err, "cannot look up")
 		}
+		s.requireNotKept(services.RootKey.Secret)
 	}, "users:", "audit: audit.jsonl\nusers:")
 }

@@ -92,6 +92,9 @@ func (s *session) resolveExternal(ctx context.Context, need rewrite.Need) ([][]s
 	if name, asked := strings.CutPrefix(need.Of, rewrite.FilteredOn); asked {
 		return s.filteredOn(ctx, strings.SplitN(name, "\x00", 3))
 	}
+	if names, asked := strings.CutPrefix(need.Of, rewrite.KeysRefusedOn); asked {
+		return s.keysRefusedOn(ctx, strings.Split(names, "\x00"))
+	}
 	fact, _ := s.external.facts.LoadOrStore(need.Of, &cached{})
 	return fact.(*cached).get(func() ([][]string, error) {
 		name, describes := strings.CutPrefix(need.Of, rewrite.ColumnsOf)

@@ -2,10 +2,16 @@ package proxy
 
 import (
 	"context"
+	"errors"
 	"maps"
+	"net/http"
 	"regexp"
+	"slices"
+	"sync"
 
 	"sluice/credentials"
+	"sluice/external/store"
+	"sluice/external/table"
 	"sluice/rewrite"
 )
 
@@ -119,4 +125,38 @@ func (t *transfer) shownParameter(k sessionKeys, name string) string {
 	default:
 		return value
 	}
+}
+
+// keysRefusedOn answers rewrite.KeysRefusedOn. A store that is down is an error, not a shorter list.
+func (s *session) keysRefusedOn(ctx context.Context, names []string) (refused [][]string, err error) {
+	tables, err := s.external.tables.Get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var mu sync.Mutex
+	err = store.Each(ctx, slices.Collect(slices.Chunk(names, 3)), func(ctx context.Context, name []string) error {
+		if of := tables.own.Find(name[1], name[2]); of != nil {
+			err := (&transfer{session: s}).tryKeys(ctx, credentials.Use{Credential: name[0], Form: credentials.OwnObjects}, of)
+			if answer, is := errors.AsType[*store.Error](err); !is || answer.Status < http.StatusBadRequest || answer.Status > http.StatusNotFound {
+				return err
+			}
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		refused = append(refused, name[1:])
+		return nil
+	})
+	return refused, err
+}
+
+// tryKeys fails unless the store lets a session's own keys read a table.
+func (t *transfer) tryKeys(ctx context.Context, use credentials.Use, of *table.Table) error {
+	s, err := t.storeFor(use, of.Place)
+	if err != nil {
+		return err
+	} else if of.Shape() == table.Object {
+		_, err = s.Find(ctx, of.Place.Path)
+		return err
+	}
+	return s.Check(ctx, of.Root().Path)
 }

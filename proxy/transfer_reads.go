@@ -50,7 +50,10 @@ func (t *transfer) readOptions() format.ReadOptions {
 func (t *transfer) scan(ctx context.Context, read *rewrite.Read) (scan *external.Scan, pruned bool, err error) {
 	scan = &external.Scan{Sources: []external.Source{{Table: read.Table}}, Pick: read.Pick, Options: t.readOptions()}
 	if t.rehearsal {
-		return scan, false, nil
+		if read.Use.Form == credentials.OwnObjects { // the reply shows the table's columns
+			err = t.tryKeys(ctx, read.Use, read.Table)
+		}
+		return scan, false, err
 	}
 	source, err := t.open(ctx, read.Table, read.Use)
 	if err != nil {

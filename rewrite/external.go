@@ -59,6 +59,9 @@ const (
 	FoldsNames = "folds names"
 	// FilteredOn, with a backend, a database and a table after it and zero bytes between those, has a row if the user is.
 	FilteredOn = "filtered on "
+	// KeysRefusedOn, with a credential, a database and a name for each table after it and zero bytes between those,
+	// is the database and the name of each that the session's keys cannot read.
+	KeysRefusedOn = "keys refused on "
 	// ColumnsOf, with the name of a system table after it, is the name, the type and the kind of default of each of its columns.
 	ColumnsOf = "columns of "
 )
@@ -93,8 +96,14 @@ func planExternalStatement(r *Request, text string) (Plan, bool) {
 		r.External.Set != nil && verb.IsAny("SHOW", "DESCRIBE", "DESC", "EXPLAIN", "EXISTS", "DROP", "LOCK"):
 		parse = (*phrase).manage
 	}
-	if parse == nil {
+	backends := func() (Plan, bool) {
+		if err := checkStrayKeys(r, verb, text); err != nil {
+			return settle(Plan{}, err), true
+		}
 		return Plan{}, false
+	}
+	if parse == nil {
+		return backends()
 	}
 	if verb.IsAny("INSERT", "REPLACE") && !r.writesExternal(text) {
 		return Plan{}, false
@@ -109,7 +118,7 @@ func planExternalStatement(r *Request, text string) (Plan, bool) {
 		err = errNotOurs
 	}
 	if errors.Is(err, errNotOurs) {
-		return Plan{}, false
+		return backends()
 	} else if err == nil && plan.Kind == Act {
 		switch plan.External.Format = p.format; plan.Action.(type) {
 		case *WriteTable, *Load:
@@ -119,7 +128,7 @@ func planExternalStatement(r *Request, text string) (Plan, bool) {
 	return settle(plan, err), true
 }
 
-// headReach is how far past its verb the name of an INSERT's table is looked for.
+// headReach is how far past its verb the name of an INSERT's table, or of a key, is looked for.
 const headReach = 1024
 
 // within plans a statement that is part of one of Sluice's, or stands in for it.
@@ -149,6 +158,7 @@ func act(action Action, parts ...Plan) Plan {
 		p.External.Tables = append(p.External.Tables, part.External.Tables...)
 		p.External.Locations = append(p.External.Locations, part.External.Locations...)
 		p.External.Credentials = append(p.External.Credentials, part.External.Credentials...)
+		p.Reaches = append(p.Reaches, part.Reaches...)
 		for _, in := range part.Injections {
 			p.External.note(nil, in.Use)
 		}

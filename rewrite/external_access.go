@@ -3,6 +3,7 @@ package rewrite
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"sluice/credentials"
@@ -112,10 +113,32 @@ func (r *Request) holds(use credentials.Use) func(*table.Table) bool {
 
 var doubleSlash = regexp.MustCompile(`//+`)
 
-// sees reports whether a table shows in the user's lists.
-func (r *Request) sees(t *table.Table) bool {
-	_, err := r.mayOpen(t, credentials.Read)
-	return err == nil || r.owns(t)
+// seen returns the tables whose definitions the user may see. A session's keys could be made up, so they count only
+// where the store takes them. Unless the statement names the table, they are tried only at the store that they are for.
+func (r *Request) seen(tables []*table.Table, named bool) ([]*table.Table, error) {
+	var doubtful []string
+	tables = slices.DeleteFunc(slices.Clone(tables), func(t *table.Table) bool {
+		use, err := r.mayOpen(t, credentials.Read)
+		if r.owns(t) || err != nil || use.Form != credentials.OwnObjects {
+			return err != nil && !r.owns(t)
+		}
+		if usual, _ := r.keysFor(t.Root().String(), credentials.Read); !named && usual.Credential != use.Credential {
+			return true
+		}
+		doubtful = append(doubtful, use.Credential, t.Database, t.Name)
+		return false
+	})
+	if doubtful == nil {
+		return tables, nil
+	}
+	need := Need{ExternalFact, KeysRefusedOn + strings.Join(doubtful, "\x00")}
+	refused, known := r.Facts[need]
+	if !known {
+		return nil, need
+	}
+	return slices.DeleteFunc(tables, func(t *table.Table) bool {
+		return slices.ContainsFunc(refused, func(row []string) bool { return row[0] == t.Database && row[1] == t.Name })
+	}), nil
 }
 
 // owns reports whether the user may drop a table.

@@ -136,7 +136,7 @@ func (p *phrase) dropTables() (Plan, error) {
 		if ifExists {
 			prefix += "IF EXISTS "
 		}
-		first, err := p.r.within(prefix + others[2:])
+		first, err := p.r.within(p.withoutReport(prefix + others[2:]))
 		if drop.First = &first; err != nil {
 			return Plan{}, err
 		}
@@ -147,14 +147,26 @@ func (p *phrase) dropTables() (Plan, error) {
 func (p *phrase) dropDatabase() (Plan, error) {
 	p.accept("IF", "EXISTS")
 	name, _, _ := p.nameAt(p.i)
-	tables, err := p.r.tablesIn(name, func(*table.Table) bool { return true })
+	tables, err := p.r.tablesIn(name)
 	if tables == nil || err != nil {
 		return Plan{}, cmp.Or(err, errNotOurs)
 	}
 	inner := *p.r
 	inner.External.probing = true
-	first, err := inner.within(p.tokens.text)
+	text := p.tokens.text
+	if p.mode.Dialect == sqltext.ClickHouse { // without its own FORMAT
+		text = p.source(span{0, len(p.list)})
+	}
+	first, err := inner.within(p.withoutReport(text))
 	return p.dropping(&DropTables{Tables: tables, First: &first}, err)
+}
+
+// withoutReport keeps a DROP on a cluster from answering with a row for each node, which Sluice could not read. A node's failure is still an error.
+func (p *phrase) withoutReport(drop string) string {
+	if p.mode.Dialect != sqltext.ClickHouse || p.has("FORMAT") {
+		return drop
+	}
+	return drop + " FORMAT Null"
 }
 
 // dropping checks that the user may drop each table.
@@ -174,8 +186,8 @@ func (p *phrase) dropping(drop *DropTables, err error) (Plan, error) {
 	return plan, err
 }
 
-// tablesIn returns those of a database's external tables that pass a test.
-func (r *Request) tablesIn(database string, passes func(*table.Table) bool) (tables []*table.Table, err error) {
+// tablesIn returns a database's external tables.
+func (r *Request) tablesIn(database string) (tables []*table.Table, err error) {
 	for _, t := range r.External.All() {
 		same := t.Database == database
 		if !same && strings.EqualFold(t.Database, database) {
@@ -183,7 +195,7 @@ func (r *Request) tablesIn(database string, passes func(*table.Table) bool) (tab
 				return nil, err
 			}
 		}
-		if same && passes(t) {
+		if same {
 			tables = append(tables, t)
 		}
 	}

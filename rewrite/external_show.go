@@ -69,8 +69,9 @@ func (p *phrase) about(answer func(*table.Table) string) (string, error) {
 	if t == nil || err != nil {
 		return "", cmp.Or(err, errNotOurs)
 	}
-	if _, err := p.r.mayOpen(t, credentials.Read); err != nil && !p.r.owns(t) {
-		return "", err
+	if seen, err := p.r.seen([]*table.Table{t}, true); len(seen) == 0 {
+		_, denied := p.r.mayOpen(t, credentials.Read)
+		return "", cmp.Or(err, denied, error(Refusef(Denied, "user %s may not read %s: its store refuses the session's keys", p.r.User.Name, t)))
 	}
 	return answer(t), nil
 }
@@ -85,8 +86,11 @@ func (p *phrase) inDatabase(answer func(database string) string) (string, error)
 	if err != nil {
 		return "", err
 	}
-	tables, err := p.r.tablesIn(database, p.r.sees)
-	if tables == nil || err != nil {
+	tables, err := p.r.tablesIn(database)
+	if err == nil {
+		tables, err = p.r.seen(tables, false)
+	}
+	if len(tables) == 0 || err != nil {
 		return "", cmp.Or(err, errNotOurs)
 	}
 	return answer(tables[0].Database), nil

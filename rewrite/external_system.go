@@ -22,8 +22,12 @@ func (p *phrase) extendSystemTable(plan *Plan, ref reference) error {
 	if err != nil || !system && !strings.EqualFold(database, "information_schema") {
 		return err
 	}
+	tables, err := p.r.seen(p.asked(ref, system && kind == "tables"), false)
+	if err != nil {
+		return err
+	}
 	var records []record
-	for _, t := range p.asked(ref, system && kind == "tables") {
+	for _, t := range tables {
 		if kind == "tables" {
 			records = append(records, tableRecord(t, d, system))
 		}
@@ -47,7 +51,7 @@ func (p *phrase) extendSystemTable(plan *Plan, ref reference) error {
 	return nil
 }
 
-// asked returns the tables that the user sees, but for those that the query plainly rules out.
+// asked returns the external tables, but for those that the query plainly rules out.
 func (p *phrase) asked(ref reference, byName bool) []*table.Table {
 	tables := slices.Clone(p.r.External.All())
 	conditions, alone := p.conditionsOn(ref)
@@ -66,7 +70,7 @@ func (p *phrase) asked(ref reference, byName bool) []*table.Table {
 			})
 		}
 	}
-	return slices.DeleteFunc(tables, func(t *table.Table) bool { return !p.r.sees(t) })
+	return tables
 }
 
 // keepLabels spells selected columns as the system table does. MySQL labels them so, and a derived table's as they are typed.

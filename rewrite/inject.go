@@ -26,7 +26,7 @@ func (a *analysis) inject() error {
 		switch s := signatures[strings.ToLower(a.value(i))]; {
 		case a.isEngine(i) && strings.EqualFold(a.value(i), "Kafka"):
 			err = a.injectKafka(i)
-		case a.InlineKeys && a.isEngine(i) && maxComputeEngines[strings.ToLower(a.value(i))] != "":
+		case a.isEngine(i) && maxComputeEngines[strings.ToLower(a.value(i))] != "":
 			err = a.injectMaxCompute(i)
 		case !s.store:
 		case a.at(0).Is("CREATE") && a.at(i-1).IsAny("FUNCTION", "EXISTS") && a.find(0, "FUNCTION") < i && a.at(i+1).IsAny("AS", "ON"):

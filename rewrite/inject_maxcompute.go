@@ -14,6 +14,9 @@ var maxComputeNames = slices.Concat(maxComputePlace, maxComputeKeys, maxComputeO
 
 // injectMaxCompute writes keys into the definition of a table of ApsaraDB's own engine.
 func (a *analysis) injectMaxCompute(i int) error {
+	if !a.InlineKeys { // the backend would log any keys, and then say that it has no such engine
+		return Refusef(Unsupported, "%s() makes an external table, which takes a plain CREATE TABLE", a.value(i))
+	}
 	c, err := a.readMaxCompute(a.value(i), a.arguments(i))
 	if err != nil {
 		return err

@@ -89,7 +89,10 @@ func (p *phrase) alterSession() (Plan, error) {
 			}
 		}
 		if !library && strings.EqualFold(name, "AWSAuth") {
-			id, secret, _ := strings.Cut(value, ":")
+			id, secret, both := strings.Cut(value, ":")
+			if !both && value != "" { // a secret by itself would pass for an id, which is shown
+				return Plan{}, Refusef(Invalid, "the value of AWSAuth must be the key's id, a colon and its secret")
+			}
 			k.Calls = append(k.Calls, KeyCall{Name: KeyID, Value: id}, KeyCall{Name: KeySecret, Value: secret})
 			continue
 		}
@@ -129,6 +132,9 @@ func (p *phrase) keyFunctions() (Plan, error) {
 			var written bool
 			p.i = args[1].from
 			if call.Value, written = p.constant(); !written || p.i != args[1].to {
+				if from == len(p.list) && p.isUnquoted(args[1]) {
+					return Plan{}, Refusef(Invalid, "the value for %s must be in single quotes, or come from a table that FROM names", call.Name)
+				}
 				cast := map[bool]string{false: "CAST((%s) AS CHAR) AS sluice_%d", true: "CAST(ifNull(toString(%s), '') AS String) AS sluice_%d"}[p.r.Mode.Dialect == sqltext.ClickHouse]
 				call.Value, call.Computed, columns = "", true, append(columns, fmt.Sprintf(cast, p.source(args[1]), len(columns)))
 			}
@@ -142,4 +148,10 @@ func (p *phrase) keyFunctions() (Plan, error) {
 	err := p.writeQuery(&w, "SELECT * FROM (SELECT "+strings.Join(columns, ", ")+" "+p.rest()+") AS sluice_keys LIMIT 2")
 	k.Query = &w.Query
 	return act(k, w.Query), err
+}
+
+// isUnquoted reports whether a value starts as a column would, which the backend's error would then repeat.
+func (t *tokens) isUnquoted(s span) bool {
+	first, second := t.at(s.from), t.at(s.from+1)
+	return first.IsName() && !first.IsAny("NULL", "CASE") && (s.size() == 1 || second.Kind == sqltext.Symbol && !second.Is("("))
 }

@@ -21,6 +21,8 @@ var (
 	urlPassword     = regexp.MustCompile(`(//[^/:@]*:)\S*@`)
 	secretParameter = regexp.MustCompile(`(?i)((?:^|[?&;])(?:AWSAccessKeyId|Signature|GoogleAccessId|X-Amz-[\w-]+|X-Goog-[\w-]+|` +
 		`sig|\w*token|AccountKey|SharedAccessSignature|password|pwd)=)[^&;]*`)
+	// secretComment matches a comment that may hold a statement with keys, as scripts often do.
+	secretComment = regexp.MustCompile(`(?i)['"]|password|secret|token|key|auth`)
 	// secretProperty matches what is secret in TABLE_PROPERTIES.
 	secretProperty = regexp.MustCompile(`(?is)("[^"]*(?:key|secret|token|password)[^"]*"\s*:\s*)(?:"(?:[^"\\]|\\.)*"|[^,}]*)`)
 )
@@ -39,6 +41,13 @@ func Mask(text string, dialect sqltext.Dialect) (masked string) {
 func mask(text string, mode sqltext.Mode, depth int) string {
 	t := tokenize(text, mode)
 	m := masker{tokens: t, aliases: map[string]bool{}}
+	if key := t.strayKey(); key >= 0 && !t.at(key).Is("AWS_SET_CONFIG") { // without quotes, a key is any number of tokens
+		if key++; t.at(key).Is("=") {
+			key++
+		}
+		m.hide(span{key, len(t.list)})
+	}
+	m.hideComments()
 	for i := range t.list {
 		m.inspect(i)
 	}
@@ -91,6 +100,15 @@ func (m *masker) hide(s span) {
 	}
 }
 
+func (m *masker) hideComments() {
+	for i, from := 0, 0; i <= len(m.list); i++ {
+		if to := m.at(i).Pos; to > from+1 && secretComment.MatchString(m.text[from:to]) {
+			m.edits = append(m.edits, sqltext.Edit{Pos: from, End: to, Text: " /* " + hidden + " */ "})
+		}
+		from = m.at(i).End()
+	}
+}
+
 // inspect hides what the token at i marks as secret.
 func (m *masker) inspect(i int) {
 	switch token := m.at(i); {
@@ -101,6 +119,14 @@ func (m *masker) inspect(i int) {
 				m.hide(span{n, n + 1})
 			}
 		}
+	case m.match(i, "ALTER", "SESSION"): // it may be too mistyped to tell names from values
+		for i += 2; m.at(i).IsAny("SET", "CLEAR", "UDPARAMETER", "PARAMETER", "FOR", "awslib", "ALL"); {
+			i++
+		}
+		if m.at(i+1).Is("=") && strings.HasPrefix(strings.ToLower(m.value(i)), "aws") {
+			i += 2
+		}
+		m.hide(span{i, len(m.list)})
 	case token.Is("TBLPROPERTIES") && m.isCall(i):
 		for _, property := range m.arguments(i) {
 			if secretProperty.MatchString(`"` + m.value(property.from) + `":`) {
@@ -112,6 +138,8 @@ func (m *masker) inspect(i int) {
 	case token.Is("AWS_SET_CONFIG") && m.isCall(i):
 		if args := m.arguments(i); len(args) > 1 && (args[0].size() > 1 || !harmlessParameter.MatchString(m.value(args[0].from))) {
 			m.hide(span{args[1].from, args[len(args)-1].to})
+		} else if len(args) == 1 {
+			m.hide(args[0])
 		}
 	case m.isCall(i):
 		m.inspectCall(i)

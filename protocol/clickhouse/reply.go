@@ -147,7 +147,7 @@ func (r *Result) read(d *decoder) {
 		if header {
 			r.Names = append(r.Names, name)
 		}
-		if typeName != "String" && typeName != "UInt8" {
+		if rows > 0 && typeName != "String" && typeName != "UInt8" {
 			d.fail(fmt.Errorf("%w: column %s is of type %s", ErrMalformed, name, typeName))
 		}
 		for i := first; uint64(i-first) < rows && d.err == nil; i++ {
