@@ -45,7 +45,7 @@ func TestExternalDebianClickHouseClient(t *testing.T) {
 }
 
 func TestExternalDebianMariaDB(t *testing.T) {
-	playAll(t, dataRoutes[:1], stack.MySQL.Address, mysqlRoutes[1].server.Address)
+	playAll(t, []dataRoute{{"MariaDB", false, dataRoutes[0].open}}, stack.MySQL.Address, mysqlRoutes[1].server.Address)
 }
 
 func TestExternalDebianDumpLeavesTheObjectsAlone(t *testing.T) {

@@ -200,13 +200,18 @@ func (s *scene) objects(folder string) string {
 
 // play runs a file of testdata/external. A line is a statement, and the indented lines after it are its
 // rows, or after ! words of its error. Other lines: "# comment", "as USER", "put NAME quoted-text",
-// "list FOLDER", "get NAME". A line that starts with "mysql:" or "clickhouse:" is for that backend only.
+// "list FOLDER", "get NAME". A line that starts with "mysql:" or "clickhouse:" is for that backend only,
+// and "not MariaDB:" may come before either.
 func (s *scene) play(file string) {
 	text, err := os.ReadFile(file)
 	require.NoError(s, err)
 	user := "loader"
 	for _, step := range regexp.MustCompile(`(?m)^[^\t\n#].*\n(\t.*\n)*`).FindAllString(string(text), -1) {
 		line, want, _ := strings.Cut(strings.ReplaceAll(step, "\n\t", "\n"), "\n")
+		line, exempt := strings.CutPrefix(line, "not MariaDB: ")
+		if exempt && s.name == "MariaDB" {
+			continue
+		}
 		verb, argument, _ := strings.Cut(line, " ")
 		if verb == "mysql:" || verb == "clickhouse:" {
 			if line = argument; s.clickhouse != (verb == "clickhouse:") {
