@@ -48,9 +48,8 @@ func (p *policer) filter(q *queryText) {
 	p.fixQualifiers(q)
 	if d == sqltext.MySQL {
 		p.avoidMySQLFaults(q)
-	} else if d == sqltext.MariaDB {
-		p.avoidMariaDBFault(q)
 	}
+	p.avoidMariaDBFault(q)
 	if q.isStored() {
 		p.qualifyRoutines(q)
 	}
