@@ -169,8 +169,8 @@ func FuzzPolicedStatement(f *testing.F) {
 	f.Fuzz(func(t *testing.T, options, text string) {
 		Statement(policedRequest(options, text))
 		if plan := Statement(policedRequest(options, "SELECT * FROM orders "+text)); plan.Kind == Forward && !strings.HasPrefix(strings.TrimSpace(text), "(") {
-			r := policedRequest(options, "")
-			if lexer := sqltext.NewLexer(text, r.Mode); !lexer.Peek().Is(".") {
+			// Before a dot, orders is a database. Whether .0 has one depends on what it follows.
+			if lexer := sqltext.NewLexer("orders "+text, policedRequest(options, "").Mode); !lexer.Accept("orders", ".") {
 				require.Contains(t, plan.SQL(make([]string, len(plan.Injections))), "`tenant` = ")
 			}
 		}
