@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -136,6 +137,41 @@ func TestPolicyOverNativeAndParameters(t *testing.T) {
 	assert.Contains(t, ana.post(t, in+"&"+query("INSERT INTO labels VALUES"), strings.Repeat("(1, 'x'),", 1<<19)+"(3 IN orders, 'x')").body, "Sluice: ")
 	as("pool", ana.address).refused(t, "SET ROLE ana", "session_id")
 	assert.Contains(t, as("dbadmin", ana.address).run(t, "SELECT sluice($$SHOW ACCESS POLICIES$$) FORMAT CSV"), `.orders","Enabled","Row Policy"`)
+}
+
+func TestPolicyOverHTTPReadsWhatTheBackendWill(t *testing.T) {
+	r := newPolicyRig(t, "clickhouse", nil)
+	r.play("shop.txt")
+	ana, session := as("ana", r.gateway.Addresses["http"]), "session_id=moving"
+	const read, header = "SELECT note FROM orders", "X-ClickHouse-Database"
+	ana.post(t, session, "USE "+r.database)
+	assert.Contains(t, ana.post(t, session+"&database=default", read, header, "").body, "UNKNOWN_TABLE")
+	assert.Contains(t, ana.post(t, "", read, header, "=?UTF-8?Q?"+r.database+"?=").body, "would decode")
+	assert.Equal(t, "1\n2\n", ana.post(t, "", read, header, r.database, "Referer", "http://localhost/?q=?").body)
+
+	form := func(name string) string {
+		return "--x\r\nContent-Disposition: form-data; name=\"" + name + "\"\r\n\r\nSELECT note FROM " + r.database + ".orders\r\n--x--\r\n"
+	}
+	assert.Contains(t, ana.post(t, "", "SELECT 1 /*\r\n"+form("query")+"*/", "Content-Type", "=?UTF-8?Q?multipart/form-data;_boundary=3Dx?=").body, "would decode")
+	for name, want := range map[string]string{"query": "1\n2\n", "=?UTF-8?Q?query?=": "another name", "query ": "another name"} {
+		body := ana.post(t, "", form(name), "Content-Type", "multipart/form-data; boundary=x").body
+		assert.Contains(t, body, want, name)
+		assert.NotContains(t, body, "SECRET", name)
+	}
+
+	// One request changes the session's database while another is being planned.
+	const rounds = 60
+	var moving sync.WaitGroup
+	defer moving.Wait()
+	moving.Go(func() {
+		for i := range rounds {
+			_, err := ana.request(session, strings.NewReader("USE "+[]string{"default", r.database}[i%2]))
+			assert.NoError(t, err)
+		}
+	})
+	for range rounds {
+		assert.NotContains(t, ana.post(t, session, read).body, "SECRET")
+	}
 }
 
 func TestPolicyOutlastsARestartAndReachesOtherGateways(t *testing.T) {

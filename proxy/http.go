@@ -114,9 +114,8 @@ func (e *exchange) serve(ctx context.Context) error {
 		r.Params.Set("session_id", fmt.Sprintf("%d:%s:%s", len(name), name, id))
 		defer e.gateway.transfers.http.use(e.Name+"/"+r.Params.Get("session_id"), sessionTimeout(r.Params.Get("session_timeout")))()
 	}
-	database, err := e.namedDatabase()
-	if err == nil {
-		err = e.resumePolicies(r.Params.Get("session_id"), database)
+	if err = settleHeaders(r); err == nil {
+		err = e.resumePolicies(r.Params.Get("session_id"), r.Params.Get("database"))
 	}
 	if err != nil {
 		return e.refuse(err)
@@ -191,25 +190,13 @@ func (e *exchange) namedQueryID() string {
 	return cmp.Or(e.request.Params.Get("query_id"), e.request.Header.Get("X-ClickHouse-Query-Id"))
 }
 
-// namedDatabase returns the database that the request asks for, if any.
-func (e *exchange) namedDatabase() (string, error) {
-	parameter, header := e.request.Params.Get("database"), e.request.Header.Get("X-ClickHouse-Database")
-	if parameter != "" && header != "" && parameter != header {
-		return "", rewrite.Refusef(rewrite.Invalid, "the database parameter and the X-ClickHouse-Database header differ; send one")
-	}
-	return cmp.Or(parameter, header), nil
-}
-
 // askOverHTTP runs a SELECT of one value in the request's database and session.
 func (e *exchange) askOverHTTP(ctx context.Context, sql string) ([][]string, error) {
 	params := url.Values{}
-	for _, name := range []string{"session_id", "session_timeout"} {
+	for _, name := range []string{"session_id", "session_timeout", "database"} {
 		if value := e.request.Params.Get(name); value != "" {
 			params.Set(name, value)
 		}
-	}
-	if database, _ := e.namedDatabase(); database != "" { // a request that names two has been refused
-		params.Set("database", database)
 	}
 	line, err := e.QueryHTTP(ctx, e.address, e.account, params, sql+" FORMAT RawBLOB")
 	return [][]string{{line}}, err

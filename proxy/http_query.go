@@ -81,6 +81,10 @@ func newRequest(params chhttp.Params) *rewrite.Request {
 func (e *exchange) bindRequest(ctx context.Context, text string, plan *rewrite.Plan) (b *binding, err error) {
 	r := e.request
 	e.client.SetStallLimit(0)
+	// Another request's USE, or the session's end, may come between the plan and the statement.
+	if e.policy.httpID != "" && e.policy.Database != "" && r.Params.Get("database") == "" {
+		r.Params.Set("database", e.policy.Database)
+	}
 	if e.trace, err = e.begin(text, plan); err != nil {
 		return nil, err
 	}
@@ -105,6 +109,9 @@ func (e *exchange) bindRequest(ctx context.Context, text string, plan *rewrite.P
 }
 
 func (e *exchange) queryForm(ctx context.Context, form *chhttp.Form) error {
+	if err := checkFieldNames(form.Fields); err != nil {
+		return e.refuse(err)
+	}
 	r, sql := e.request, ""
 	for _, p := range slices.Concat(r.Params, form.Fields) {
 		if p.Name == "query" {

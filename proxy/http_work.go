@@ -65,9 +65,6 @@ func (l *httpLink) engine(ctx context.Context, t *transfer) (external.Engine, er
 			l.params.Add(p.Name, p.Value)
 		}
 	}
-	if database := r.Header.Get("X-ClickHouse-Database"); database != "" {
-		l.params.Set("database", database)
-	}
 	if l.borrowed = l.params.Get("session_id") != ""; !l.borrowed {
 		l.params.Set("session_id", "sluice-"+rand.Text())
 	} else if err := l.borrow(ctx, t); err != nil {

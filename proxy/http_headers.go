@@ -1,0 +1,50 @@
+package proxy
+
+import (
+	"strings"
+
+	"sluice/protocol/chhttp"
+	"sluice/rewrite"
+)
+
+// encodedWord starts text such as =?UTF-8?Q?query?=, which ClickHouse decodes in any header, those of a form's parts too.
+// It would then find a form, a query or a database where Sluice has seen none.
+const encodedWord = "=?"
+
+// settleHeaders leaves a request with headers that ClickHouse reads as Sluice does, and with its database as a parameter.
+func settleHeaders(r *chhttp.Request) error {
+	for name, values := range r.Header {
+		if strings.Contains(values[0], encodedWord) && steersRequest(name) {
+			return rewrite.Refusef(rewrite.Invalid, "the header %s holds %s, which ClickHouse would decode; write its value plainly", name, encodedWord)
+		}
+	}
+	const name = "X-Clickhouse-Database"
+	header, parameter := r.Header.Get(name), r.Params.Get("database")
+	switch r.Header.Del(name); { // even an empty one would outrank the parameter
+	case header == "", header == parameter:
+	case parameter == "":
+		r.Params.Set("database", header)
+	default:
+		return rewrite.Refusef(rewrite.Invalid, "the database parameter and the X-ClickHouse-Database header differ; send one")
+	}
+	return nil
+}
+
+// steersRequest reports whether a header reaches the backend, and bears on how it reads or answers the request.
+func steersRequest(name string) bool {
+	switch name {
+	case "X-Clickhouse-User", "X-Clickhouse-Key", "X-Clickhouse-Query-Id":
+		return false
+	}
+	return name == "Accept-Encoding" || strings.HasPrefix(name, "Content-") || strings.HasPrefix(name, "X-Clickhouse-")
+}
+
+// checkFieldNames refuses those that ClickHouse would decode or trim into other names.
+func checkFieldNames(fields chhttp.Params) error {
+	for _, field := range fields {
+		if strings.Contains(field.Name, encodedWord) || field.Name != strings.TrimSpace(field.Name) {
+			return rewrite.Refusef(rewrite.Invalid, "ClickHouse would read the form's field %q under another name; write it without %s or outer spaces", field.Name, encodedWord)
+		}
+	}
+	return nil
+}
