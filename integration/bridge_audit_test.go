@@ -59,5 +59,6 @@ func TestBridgeCertificatesAndAudit(t *testing.T) {
 		opsAwaitEntry(t, s, opsEntry{Event: "refusal", User: "ana", Outcome: "refused", Statement: recorded})
 	}
 	require.Zero(t, s.Drain())
+	require.Empty(t, opsEntries(t, opsAuditFile(s), opsEntry{Event: "refusal", Statement: "select"}), "the client's probe at login")
 	opsRequireUnrecorded(t, s, "hunter2", services.Password, services.LakeKey.ID)
 }

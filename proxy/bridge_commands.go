@@ -175,6 +175,9 @@ func (b *bridgeSession) query(ctx context.Context, text string) error {
 // refuse records a statement that ends before it has a plan, and returns err. The line has only
 // the first word and the error's code: in text that was not translated, literals cannot be told for sure.
 func (b *bridgeSession) refuse(text string, err error) error {
+	if text == "select $$" { // the mysql client sends this at each login, and learns from the error that $$ quotes
+		return err
+	}
 	e := b.entry(audit.Refusal, nil)
 	lexer := sqltext.NewLexer(text, sqltext.Mode{Dialect: sqltext.MySQL})
 	if verb := lexer.Next(); verb.Kind == sqltext.Word && !strings.Contains(verb.Text, "$") {
