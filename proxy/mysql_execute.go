@@ -123,7 +123,7 @@ func (m *mysqlSession) executeOwn(ctx context.Context, p *prepared) error {
 	}
 	if refusal == nil {
 		text := m.mode.Dialect.Fill(p.text, p.marks, execution.Values)
-		refusal = m.inDatabaseOf(ctx, p, func() error {
+		refusal = m.inDatabase(ctx, p.database, func() error {
 			plan, refusal := m.admitText(ctx, rewrite.Request{Text: text})
 			if refusal == nil {
 				_, err = m.statement(ctx, p.text, &plan, func(sql string, ending mysql.Ending) (mysql.Summary, error) {

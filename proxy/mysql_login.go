@@ -123,7 +123,7 @@ func (m *mysqlSession) enter(s *session, login *mysql.Login, proof mysql.Proof) 
 }
 
 func (s *session) attachMySQL(server *backend.MySQLConn) {
-	s.address, s.mode = server.Address, sqltext.Mode{Dialect: sqltext.MySQL, Version: server.Greeting.VersionNumber()}
+	s.mysql, s.address, s.mode = server, server.Address, sqltext.Mode{Dialect: sqltext.MySQL, Version: server.Greeting.VersionNumber()}
 	if s.connectionID = server.Greeting.ConnectionID; server.Greeting.IsMariaDB() {
 		s.mode.Dialect = sqltext.MariaDB
 	}

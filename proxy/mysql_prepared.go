@@ -23,8 +23,9 @@ type prepared struct {
 	sql   string
 	epoch uint64
 	stamp stamp
-	// database is the one that it was prepared in, once the session has moved on.
-	database *string
+	// database is the one that it was prepared in. It is pinned once the session has moved on.
+	database string
+	pinned   bool
 	// wary means that an argument has not been of the type that the first plan assumed.
 	wary bool
 
@@ -113,35 +114,35 @@ func (m *mysqlSession) standIn(ctx context.Context, p *prepared) (string, error)
 // pinDatabase notes the current database in the prepared statements, before it changes.
 func (m *mysqlSession) pinDatabase(ctx context.Context) {
 	for _, p := range m.prepared {
-		if p.database != nil {
+		if p.pinned {
 			continue
 		}
 		// Without it a statement is planned again in the new database, where it is just as safe.
 		if current, err := m.resolve(ctx, rewrite.Need{Fact: rewrite.CurrentDatabase}); err == nil {
-			p.database = &current[0][0]
+			p.database, p.pinned = current[0][0], true
 		}
 	}
 }
 
-// inDatabaseOf runs do in the database that a statement was prepared in.
-func (m *mysqlSession) inDatabaseOf(ctx context.Context, p *prepared, do func() error) error {
-	if p.database == nil || *p.database == "" {
+// inDatabase runs do in the database that a MySQL statement was prepared in, if there is one and a way back.
+func (s *session) inDatabase(ctx context.Context, database string, do func() error) error {
+	if database == "" {
 		return do()
 	}
-	current, err := m.resolve(ctx, rewrite.Need{Fact: rewrite.CurrentDatabase})
+	current, err := s.resolve(ctx, rewrite.Need{Fact: rewrite.CurrentDatabase})
 	if err != nil {
 		return err
-	} else if current[0][0] == *p.database || current[0][0] == "" {
+	} else if current[0][0] == database || current[0][0] == "" {
 		return do()
 	}
-	if err := m.server.Use(*p.database); err != nil {
+	if err := s.mysql.Use(database); err != nil {
 		return err
 	}
-	m.forget()
-	defer m.forget()
+	s.forget()
+	defer s.forget()
 	err = do()
-	if m.server.Use(current[0][0]) != nil {
-		m.server.Close() // its client would go on in a database that it did not choose
+	if s.mysql.Use(current[0][0]) != nil {
+		s.mysql.Close() // its client would go on in a database that it did not choose
 	}
 	return err
 }
@@ -153,7 +154,7 @@ func (m *mysqlSession) freshen(ctx context.Context, p *prepared, force bool) err
 	if current, err := m.currentStamp(ctx); err != nil || current == p.stamp && !force {
 		return err
 	}
-	return m.inDatabaseOf(ctx, p, func() error {
+	return m.inDatabase(ctx, p.database, func() error {
 		next := *p
 		sql, err := m.planPrepared(ctx, &next)
 		if err != nil {

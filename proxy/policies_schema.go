@@ -158,7 +158,11 @@ func (s *session) resolvePolicyFact(ctx context.Context, need rewrite.Need) (row
 		rows = make([][]string, 1)
 		rows[0], err = s.askMySQL(ctx, about)
 	case rewrite.AskToPrepare:
-		_, err = s.ask(ctx, about)
+		database, sql, _ := strings.Cut(about, "\x00")
+		err = s.inDatabase(ctx, database, func() error {
+			_, err := s.ask(ctx, sql)
+			return err
+		})
 	case rewrite.AskColumns:
 		database, table, _ := strings.Cut(about, "\x00")
 		err = s.sight().keeper.ReadColumns(ctx, s.surveyDialer(true), s.policy.rules.Schema, policies.Name{Database: database, Table: table})

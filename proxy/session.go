@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"sluice/backend"
 	"sluice/config"
 	"sluice/credentials"
 	"sluice/rewrite"
@@ -23,7 +24,8 @@ type session struct {
 	account     credentials.Account
 	// peer is the client's address, and address the backend's.
 	peer, address string
-	// connectionID is a MySQL backend's id for the session.
+	// mysql is the connection to a MySQL backend, and connectionID that backend's id for it.
+	mysql        *backend.MySQLConn
 	connectionID uint32
 	mode         sqltext.Mode
 	native       bool

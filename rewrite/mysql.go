@@ -90,7 +90,8 @@ func examineMySQL(r *Request, p Plan) Plan {
 func leavesSession(lexer sqltext.Lexer) bool {
 	switch verb := lexer.Next(); {
 	case verb.Is("BEGIN"):
-		return !lexer.Peek().Is("NOT")
+		lexer.Accept("WORK")
+		return atEnd(lexer) // else it opens a block, which under MariaDB's sql_mode ORACLE takes no NOT ATOMIC
 	case !verb.Is("SET"):
 		return verb.IsAny("SHOW", "START", "SAVEPOINT", "RELEASE")
 	case lexer.Accept("autocommit", "="):

@@ -109,7 +109,7 @@ const (
 	AskColumns = "columns"
 	// AskValue is answered with that of an expression in a MySQL session.
 	AskValue = "value"
-	// AskToPrepare has the session run a PREPARE.
+	// AskToPrepare has the session run a PREPARE in a database.
 	AskToPrepare = "prepare"
 )
 
@@ -181,6 +181,8 @@ func (u *PolicyRules) checkSetting(name, value string) error {
 		why = "such logs name the partitions and keys of hidden rows"
 	case slices.Contains([]string{"parallel_replicas_count", "output_format_arrow_low_cardinality_as_dictionary"}, name) && value != "0" && value != "false":
 		why = "it could show hidden values"
+	case name == "use_query_cache" && value != "0" && value != "false":
+		why = "that cache goes by a query's text, and is shared by all users of a backend account"
 	case u.looksUp && (name == "apply_deleted_mask" || name == "apply_patch_parts") && value != "1" && value != "true":
 		why = "a policy would look up rights that have been taken away"
 	case u.looksUp && strings.Contains(name, "overflow_mode") && name != "result_overflow_mode" && value != "throw":

@@ -25,7 +25,8 @@ func (p *policer) checkClickHouseText() {
 			}
 			stop(p.checkSetting(name, value))
 			a.setsParameters = a.setsParameters || strings.HasPrefix(name, "param_")
-			p.exact = p.exact || q.at(s.from+2).Kind == sqltext.String
+			// A shape does not tell 0 from 1, and some settings may have only one of them.
+			p.exact = p.exact || q.at(s.from+2).Kind == sqltext.String || p.checkSetting(name, "2") != nil
 		}
 	}
 	q.parameter = func(i int) (string, bool) {

@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"encoding/json"
 	"regexp"
 	"strings"
@@ -13,7 +14,8 @@ import (
 // A dynamicStatement is one that SQL's PREPARE has named. Sluice keeps it even while there are no policies, since one may come.
 type dynamicStatement struct {
 	text, database string
-	// sent is the text that the backend has for it, as of the rules with that stamp.
+	// sent is the text that the backend was given for it. Only if Sluice itself has seen that succeed is stamp set, to that
+	// of the rules: after a PREPARE with a syntax error, the backend still has the name's earlier statement.
 	sent  string
 	stamp uint64
 }
@@ -109,7 +111,7 @@ func checkDynamic(r *Request, t *tokens, verb, source int, p *Plan) (err error) 
 		return err
 	}
 	database, err := r.fact(CurrentDatabase, "")
-	notes := sessionNotes{name: strings.ToLower(strings.Clone(t.value(1))), prepares: &dynamicStatement{strings.Clone(text), database, strings.Clone(sent), r.Policies.stamp()}}
+	notes := sessionNotes{name: strings.ToLower(strings.Clone(t.value(1))), prepares: &dynamicStatement{strings.Clone(text), database, strings.Clone(sent), 0}}
 	p.Policing.notes, p.Policing.Defines, p.Policing.Marks = &notes, nil, nil
 	return err
 }
@@ -144,8 +146,8 @@ func checkExecute(r *Request, t *tokens, verb int, p *Plan) error {
 		return err
 	}
 	// Its names mean what they did when it was prepared.
-	then, session := *r, *r.Policies.Session
-	session.Database, session.KnowsDatabase, session.shape = d.database, true, statementShape{}
+	then, session, home := *r, *r.Policies.Session, cmp.Or(d.database, database)
+	session.Database, session.KnowsDatabase, session.shape = home, true, statementShape{}
 	then.Policies.Session = &session
 	sent, err := planDynamic(then, d.text, false, p)
 	if marks := p.Policing.Marks; err == nil && marks != nil {
@@ -155,17 +157,16 @@ func checkExecute(r *Request, t *tokens, verb int, p *Plan) error {
 		}
 		p.Policing.Marks = nil
 	}
-	if err != nil || sent == d.sent && (d.stamp == r.Policies.stamp() || !r.Policies.filtered() || database != d.database) {
+	if err != nil || sent == d.sent && (d.stamp == r.Policies.stamp() || !r.Policies.filtered()) {
 		return err
 	}
-	if database != d.database {
-		return Refusef(Unsupported, "access policies need %s prepared anew, in the database %s; USE that, or PREPARE it again", name, d.database)
-	}
 	quoted, err := quoteDynamic(r, sent)
-	if err == nil {
-		_, err = r.column(PolicyFact, policyNeed(AskToPrepare, "PREPARE "+r.Mode.Dialect.QuoteName(name)+" FROM "+quoted).Of)
+	if err == nil && database != home && (database == "" || !r.Mode.Session.Unicode() && !isASCII(database+home)) { // the session could not go there and back
+		return Refusef(Unsupported, "access policies need %s prepared anew, in the database %s; USE that, or PREPARE it again", name, home)
+	} else if err == nil {
+		_, err = r.column(PolicyFact, policyNeed(AskToPrepare, home, "PREPARE "+r.Mode.Dialect.QuoteName(name)+" FROM "+quoted).Of)
 	}
-	notes := sessionNotes{name: strings.Clone(name), prepares: &dynamicStatement{d.text, d.database, sent, r.Policies.stamp()}}
+	notes := sessionNotes{name: strings.Clone(name), prepares: &dynamicStatement{d.text, home, sent, r.Policies.stamp()}}
 	if p.Policing.notes != nil {
 		notes.temporary = p.Policing.notes.temporary
 	}
