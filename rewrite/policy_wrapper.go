@@ -80,7 +80,7 @@ func (p *policer) wrapper(s *fromItem) string {
 // apart keeps a ClickHouse statement's aliases from a subquery of Sluice's: one for a lambda could stand in for equals().
 func (p *policer) apart(subquery string) string {
 	if p.lambda || len(p.top.withAliases) > 0 {
-		return "view(SELECT * FROM " + subquery + " WHERE " + uncut + ")"
+		return "view(SELECT * FROM view" + subquery + " WHERE " + uncut + ")" // aliases would reach a plain subquery even in there
 	}
 	return subquery
 }
