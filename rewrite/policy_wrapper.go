@@ -80,14 +80,10 @@ func (p *policer) wrapper(s *fromItem) string {
 // apart keeps a ClickHouse statement's aliases from a subquery of Sluice's: one for a lambda could stand in for equals().
 func (p *policer) apart(subquery string) string {
 	if p.lambda || len(p.top.withAliases) > 0 {
-		return "view(SELECT * FROM view" + subquery + " WHERE " + uncut + ")" // aliases would reach a plain subquery even in there
+		return "view" + subquery
 	}
 	return subquery
 }
-
-// uncut fails where the settings limit and offset reach into view(), which only ClickHouse's old analyzer lets them. Else it is folded away.
-const uncut = "if(getSetting('limit') = 0 AND getSetting('offset') = 0, 1, " +
-	"throwIf(1, 'Sluice: with enable_analyzer = 0, the settings limit and offset would cut a protected table short; use LIMIT'))"
 
 func (p *policer) refuseFullText(s *fromItem) {
 	q := s.block.text
