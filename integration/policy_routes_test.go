@@ -153,7 +153,8 @@ func TestPolicyOverHTTPReadsWhatTheBackendWill(t *testing.T) {
 		return "--x\r\nContent-Disposition: form-data; name=\"" + name + "\"\r\n\r\nSELECT note FROM " + r.database + ".orders\r\n--x--\r\n"
 	}
 	assert.Contains(t, ana.post(t, "", "SELECT 1 /*\r\n"+form("query")+"*/", "Content-Type", "=?UTF-8?Q?multipart/form-data;_boundary=3Dx?=").body, "would decode")
-	for name, want := range map[string]string{"query": "1\n2\n", "=?UTF-8?Q?query?=": "another name", "query ": "another name"} {
+	for name, want := range map[string]string{"query": "1\n2\n", "=?UTF-8?Q?query?=": "another name", "query ": "another name",
+		`=?UTF-8?Q?query=22;_x=3D=22?="; filename="data`: "another name"} {
 		body := ana.post(t, "", form(name), "Content-Type", "multipart/form-data; boundary=x").body
 		assert.Contains(t, body, want, name)
 		assert.NotContains(t, body, "SECRET", name)

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"slices"
 	"strings"
 
 	"sluice/protocol/chhttp"
@@ -14,7 +15,7 @@ const encodedWord = "=?"
 // settleHeaders leaves a request with headers that ClickHouse reads as Sluice does, and with its database as a parameter.
 func settleHeaders(r *chhttp.Request) error {
 	for name, values := range r.Header {
-		if strings.Contains(values[0], encodedWord) && steersRequest(name) {
+		if slices.ContainsFunc(values, isEncoded) && steersRequest(name) {
 			return rewrite.Refusef(rewrite.Invalid, "the header %s holds %s, which ClickHouse would decode; write its value plainly", name, encodedWord)
 		}
 	}
@@ -39,12 +40,14 @@ func steersRequest(name string) bool {
 	return name == "Accept-Encoding" || strings.HasPrefix(name, "Content-") || strings.HasPrefix(name, "X-Clickhouse-")
 }
 
-// checkFieldNames refuses those that ClickHouse would decode or trim into other names.
-func checkFieldNames(fields chhttp.Params) error {
-	for _, field := range fields {
-		if strings.Contains(field.Name, encodedWord) || field.Name != strings.TrimSpace(field.Name) {
-			return rewrite.Refusef(rewrite.Invalid, "ClickHouse would read the form's field %q under another name; write it without %s or outer spaces", field.Name, encodedWord)
+// checkPartNames refuses those that ClickHouse would decode or trim. A field could then become the query, and so could a file.
+func checkPartNames(form *chhttp.Form) error {
+	for _, name := range form.Names() {
+		if isEncoded(name) || name != strings.TrimSpace(name) {
+			return rewrite.Refusef(rewrite.Invalid, "ClickHouse would read the form's part %q under another name; write it without %s or outer spaces", name, encodedWord)
 		}
 	}
 	return nil
 }
+
+func isEncoded(text string) bool { return strings.Contains(text, encodedWord) }

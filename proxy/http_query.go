@@ -109,7 +109,7 @@ func (e *exchange) bindRequest(ctx context.Context, text string, plan *rewrite.P
 }
 
 func (e *exchange) queryForm(ctx context.Context, form *chhttp.Form) error {
-	if err := checkFieldNames(form.Fields); err != nil {
+	if err := checkPartNames(form); err != nil {
 		return e.refuse(err)
 	}
 	r, sql := e.request, ""

@@ -46,6 +46,11 @@ func (r *Request) ReadForm(limit int) (*Form, error) {
 	return f, nil
 }
 
+// Names returns those of the fields and of the files.
+func (f *Form) Names() []string {
+	return slices.AppendSeq(slices.Collect(maps.Keys(f.form.Value)), maps.Keys(f.form.File))
+}
+
 // Encode returns a function that writes the form, and gives the request its new boundary.
 func (f *Form) Encode(r *Request) func(io.Writer) error {
 	boundary := multipart.NewWriter(nil).Boundary()
