@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"net/netip"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -48,8 +50,8 @@ func (p *Programs) StartS3(dir string, keys ...Key) (*S3, error) {
 	cmd := exec.Command(p.Weed, "server", "-dir="+dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-s3.port="+Port(address),
 		"-s3.config="+filepath.Join(dir, "keys.json"), "-s3.port.iceberg=0", "-master.port="+Port(s.master),
 		"-volume.port="+Port(FreeAddress()), "-filer.port="+Port(FreeAddress()), "-master.telemetry=false",
-		// Without this port its parts connect to the master twice, and a race between the two can leave it spinning.
-		"-master.port.grpc="+Port(FreeAddress()), "-volume.max=0", "-master.volumeSizeLimitMB=1024")
+		// This is the usual port. Unless it is named, its parts connect to the master twice, and a race between the two can leave it spinning.
+		fmt.Sprint("-master.port.grpc=", netip.MustParseAddrPort(s.master).Port()+10000), "-volume.max=0", "-master.volumeSizeLimitMB=1024")
 	var err error
 	s.Process, err = Start(cmd, dir, func() error {
 		// A second creation fails, so the write alone tells whether the store is up.
