@@ -11,6 +11,7 @@ type Config struct {
 	Catalog     string                 `yaml:"catalog"`
 	Admin       string                 `yaml:"admin"`
 	Audit       string                 `yaml:"audit"`
+	IOURing     bool                   `yaml:"io_uring"`
 	Vault       Vault                  `yaml:"vault"`
 	Backends    map[string]*Backend    `yaml:"backends"`
 	Listeners   []*Listener            `yaml:"listeners"`
@@ -169,6 +170,7 @@ type Limits struct {
 func defaults() *Config {
 	return &Config{
 		Catalog: "sluice.db",
+		IOURing: true,
 		Vault:   Vault{Refresh: 10 * time.Second},
 		Limits: Limits{Connections: 10000, LoginTime: 5 * time.Second, StatementSize: 64 << 20, UploadSize: 1 << 30,
 			StallTime: 30 * time.Second, DrainTime: 30 * time.Second,

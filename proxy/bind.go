@@ -66,6 +66,7 @@ func (s *session) bind(ctx context.Context, plan *rewrite.Plan, id string) (*bin
 		b.sql = plan.SQL(nil)
 		return b, nil
 	}
+	s.stepAside()
 	ctx, cancel := context.WithTimeout(ctx, workTimeout)
 	defer cancel()
 	done, err := s.define(ctx, plan)
@@ -86,6 +87,7 @@ func (s *session) define(ctx context.Context, plan *rewrite.Plan) (done func(), 
 	if plan.Policing.Defines == nil {
 		return func() {}, nil
 	}
+	s.stepAside()
 	return s.beginDefining(ctx, plan)
 }
 

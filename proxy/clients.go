@@ -59,6 +59,16 @@ func (c *client) secure() error {
 	return c.StartTLS(tls.Server, c.listener.tls)
 }
 
+// repeat calls step, which serves one request, until it fails. See wire.Conn.Repeat for what it must heed.
+func (c *client) repeat(step func() error) error {
+	return c.Repeat(func() *wire.Conn {
+		if c.identity.Load() == nil || !c.listener.target.gateway.current.Load().config.IOURing {
+			return nil
+		}
+		return c.server.Load()
+	}, step)
+}
+
 // end closes both connections, which fails whatever waits on them.
 func (c *client) end(cause error) {
 	c.cancel(cause)

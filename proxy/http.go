@@ -44,23 +44,22 @@ func serveHTTP(ctx context.Context, c *client) error {
 		return err
 	}
 	h := &httpConn{conn: c, client: chhttp.NewClient(c.Conn), backend: c.listener.target}
-	for {
+	err := c.repeat(func() error {
 		r, err := h.nextRequest()
 		switch {
 		case err == nil:
-			err = (&exchange{httpConn: h, request: r, started: time.Now()}).serve(ctx)
+			return (&exchange{httpConn: h, request: r, started: time.Now()}).serve(ctx)
 		case causeOf(err) != rewrite.Unavailable:
-			err = cmp.Or(h.client.Unreadable().WriteError(httpError(err), chhttp.Packing{}, true), errLast)
+			return cmp.Or(h.client.Unreadable().WriteError(httpError(err), chhttp.Packing{}, true), errLast)
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			return nil
+			return io.EOF
 		}
-		if errors.Is(err, errLast) {
-			c.Hangup()
-		}
-		if err != nil {
-			return err
-		}
+		return err
+	})
+	if errors.Is(err, errLast) {
+		c.Hangup()
 	}
+	return err
 }
 
 func (h *httpConn) nextRequest() (*chhttp.Request, error) {
@@ -137,6 +136,7 @@ func (e *exchange) connect(ctx context.Context) error {
 
 // dial replaces the connection to the backend. The last one is closed when the client's is.
 func (e *exchange) dial(ctx context.Context, addresses []string) error {
+	e.client.StepAside()
 	server, err := e.backend.DialHTTP(ctx, addresses)
 	if err != nil {
 		return err

@@ -49,6 +49,7 @@ func (e *exchange) forward(ctx context.Context, b *binding, send func() error, s
 	case err == nil:
 		return errLast
 	}
+	e.client.StepAside()
 	e.server.Close()
 	if b.id != "" {
 		e.kill(ctx, b.id)

@@ -33,6 +33,7 @@ func (c *client) logIn(ctx context.Context, name string, knows func(password str
 	if name = name[:min(len(name), maxName)]; err != nil {
 		err = fmt.Errorf("cannot check the password of user %s: %w", name, err)
 	} else if !again {
+		c.StepAside()
 		err = g.throttle.await(ctx, c.RemoteAddr(), name, method != "")
 	}
 	judged := err == nil

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"sluice/audit"
+	"sluice/protocol/wire"
 )
 
 // metrics are those that count what happens. A census gives the rest.
@@ -79,6 +80,7 @@ type census struct{ *process }
 
 var (
 	sessionsMetric    = prometheus.NewDesc("sessions", "Open connections.", []string{"backend", "protocol", "state"}, nil)
+	loopsMetric       = prometheus.NewDesc("sessions_on_loops", "Busy sessions whose system calls are batched by io_uring.", nil, nil)
 	backendMetric     = prometheus.NewDesc("backend_up", "Whether an address of a backend answers.", []string{"backend", "address"}, nil)
 	catalogMetric     = prometheus.NewDesc("catalog_up", "Whether the catalog can be read.", nil, nil)
 	auditMetric       = prometheus.NewDesc("audit_up", "Whether the audit log can be written.", nil, nil)
@@ -115,6 +117,7 @@ func (c census) Collect(out chan<- prometheus.Metric) {
 			gauge(backendMetric, oneIf(up), name, address)
 		}
 	}
+	gauge(loopsMetric, float64(wire.OnLoops()))
 	gauge(catalogMetric, oneIf(c.catalog.Ping(context.Background()) == nil))
 	gauge(auditMetric, oneIf(c.audit.Err() == nil))
 	gauge(transfersMetric, float64(c.transfers.running.Load()))

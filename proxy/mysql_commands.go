@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -28,22 +29,22 @@ type commandState struct {
 
 // run serves commands until either side ends.
 func (m *mysqlSession) run(ctx context.Context, c *client) error {
-	for {
+	server := m.server.Conn.Conn
+	err := c.repeat(func() error {
 		c.idle()
-		if err := m.client.Await(m.server.Conn.Conn); errors.Is(err, wire.ErrPeerGone) {
-			_, err = m.client.Write(m.server.Buffered()) // its reason, such as wait_timeout
-			return err
+		if err := m.client.Await(server); errors.Is(err, wire.ErrPeerGone) {
+			_, err = m.client.Write(server.Buffered()) // its reason, such as wait_timeout
+			return cmp.Or(err, io.EOF)
 		} else if err != nil {
 			m.server.Quit()
 			return err
 		}
 		c.busy()
 		m.client.SetStallLimit(m.gateway.config.Limits.StallTime)
-		err := m.command(ctx)
-		if m.client.SetStallLimit(0); err != nil {
-			return unlessLogged(err)
-		}
-	}
+		defer m.client.SetStallLimit(0)
+		return m.command(ctx)
+	})
+	return unlessLogged(err)
 }
 
 func (m *mysqlSession) command(ctx context.Context) error {

@@ -59,6 +59,7 @@ func (s *session) schema(ctx context.Context) (*policies.Schema, error) {
 	keeper := s.sight().keeper
 	schema, due := keeper.Fresh()
 	if schema == nil {
+		s.stepAside()
 		return keeper.Read(ctx, s.surveyDialer(true))
 	} else if due {
 		keeper.Refresh(ctx, s.surveyDialer(true))

@@ -16,6 +16,7 @@ import (
 
 // resolve is the one place where the facts that a plan needs are fetched.
 func (s *session) resolve(ctx context.Context, need rewrite.Need) ([][]string, error) {
+	s.stepAside()
 	ctx, cancel := context.WithTimeout(ctx, workTimeout)
 	defer cancel()
 	switch need.Fact {

@@ -91,6 +91,13 @@ func (s *session) admit(ctx context.Context, r *rewrite.Request) (rewrite.Plan, 
 	return plan, err
 }
 
+// stepAside comes before a wait for anything but the session's two connections.
+func (s *session) stepAside() {
+	if s.origin != nil {
+		s.origin.StepAside()
+	}
+}
+
 // forget drops what is known of the session's state.
 func (s *session) forget() {
 	s.mode.Session, s.database = nil, nil

@@ -19,7 +19,7 @@ func planMySQL(r *Request) Plan {
 	plain := lexer.Next().IsAny("SELECT", "INSERT", "UPDATE", "DELETE", "REPLACE", "WITH", "COMMIT", "ROLLBACK") && !lexer.Accept("sluice", "(")
 
 	p := Plan{Statement: r.Text}
-	if r.Batch && strings.IndexByte(strings.TrimRight(r.Text, trailing), ';') >= 0 {
+	if i := strings.IndexByte(r.Text, ';'); r.Batch && i >= 0 && i < len(strings.TrimRight(r.Text, trailing)) {
 		end, sure := statementEnd(r.Text, r.Mode)
 		switch {
 		case !sure:

@@ -39,11 +39,14 @@ type Conn struct {
 	stallLimit time.Duration
 	stalled    bool
 	share      share
+	// calm counts the steps of Repeat since it last had a deadline set.
+	calm int
 }
 
 // NewConn wraps a connected socket.
 func NewConn(socket net.Conn) *Conn {
-	c := &Conn{tcp: socket, peer: socket.RemoteAddr().String(), stream: fastSocket(socket)}
+	socket = fastSocket(socket)
+	c := &Conn{tcp: socket, peer: socket.RemoteAddr().String(), stream: socket}
 	c.Reader = NewReader(source{c})
 	return c
 }
@@ -112,14 +115,14 @@ func (c *Conn) RemoteAddr() string { return c.peer }
 
 // SetDeadline limits reads and writes. The zero time lifts the limit.
 func (c *Conn) SetDeadline(t time.Time) {
-	c.armed = false
 	_ = c.tcp.SetDeadline(t) // it fails only once closed, as the next read will
+	c.armed, c.calm = false, 0
 }
 
 // SetReadDeadline limits reads.
 func (c *Conn) SetReadDeadline(t time.Time) {
-	c.armed = false
 	_ = c.tcp.SetReadDeadline(t)
+	c.armed, c.calm = false, 0
 }
 
 // SetWriteDeadline limits writes.
@@ -188,6 +191,12 @@ func (c *Conn) Await(peer *Conn) error {
 		c.SetReadDeadline(time.Time{})
 	}
 	return c.awaitWatching(peer)
+}
+
+// expireAwait has an Await that is under way set its deadline afresh.
+func (c *Conn) expireAwait() {
+	c.Interrupt()
+	c.armed = true
 }
 
 func (c *Conn) awaitWatching(peer *Conn) error {

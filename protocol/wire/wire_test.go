@@ -66,17 +66,19 @@ func TestFalseLengthCostsNothing(t *testing.T) {
 	require.Len(t, r.buf, smallSize)
 }
 
+func tcpPair(t require.TestingT) (near, far net.Conn) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	far, err = net.Dial("tcp", listener.Addr().String())
+	require.NoError(t, err)
+	near, err = listener.Accept()
+	require.NoError(t, err)
+	return near, far
+}
+
 func TestAwait(t *testing.T) {
-	tcp := func() (net.Conn, net.Conn) {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		require.NoError(t, err)
-		defer listener.Close()
-		far, err := net.Dial("tcp", listener.Addr().String())
-		require.NoError(t, err)
-		near, err := listener.Accept()
-		require.NoError(t, err)
-		return near, far
-	}
+	tcp := func() (net.Conn, net.Conn) { return tcpPair(t) }
 	// A pipe is no TCP socket, so it takes the portable path.
 	for _, connect := range []func() (net.Conn, net.Conn){tcp, net.Pipe} {
 		near, far := connect()
