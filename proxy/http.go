@@ -187,7 +187,7 @@ func (e *exchange) refuse(reason error) error {
 }
 
 func (e *exchange) namedQueryID() string {
-	return cmp.Or(e.request.Params.Get("query_id"), e.request.Header.Get("X-ClickHouse-Query-Id"))
+	return cmp.Or(e.request.Params.Get("query_id"), e.request.Header.Get("X-Clickhouse-Query-Id"))
 }
 
 // askOverHTTP runs a SELECT of one value in the request's database and session.

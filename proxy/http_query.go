@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -179,6 +180,9 @@ func (e *exchange) planInput(ctx context.Context, request *rewrite.Request, in *
 func (in *input) read(size int, hint int64) error {
 	if len(in.text) > in.limit {
 		return errTooLarge
+	}
+	if in.ended = in.body == http.NoBody; in.ended {
+		return nil
 	}
 	size = min(size, in.limit+1-len(in.text))
 	if hint >= 0 {

@@ -59,7 +59,7 @@ type span struct{ from, to int }
 func (s span) size() int { return s.to - s.from }
 
 func newTokens(text string, mode sqltext.Mode) *tokens {
-	return &tokens{text: text, mode: mode, list: make([]token, 0, 32), open: -1}
+	return &tokens{text: text, mode: mode, list: make([]token, 0, min(32, 1+len(text)/2)), open: -1}
 }
 
 // tokenize returns up to maxTokens of text.

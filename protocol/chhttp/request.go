@@ -103,7 +103,7 @@ func (c *Client) ReadRequest() (*Request, error) {
 		return nil, err
 	}
 	c.limited.N = math.MaxInt64
-	r := &Request{Request: head, client: c, awaitsContinue: strings.EqualFold(head.Header.Get("Expect"), "100-continue")}
+	r := &Request{Request: head, Params: make(Params, 0, 8), client: c, awaitsContinue: strings.EqualFold(head.Header.Get("Expect"), "100-continue")}
 	for pair := range strings.SplitSeq(head.URL.RawQuery, "&") {
 		name, value, _ := strings.Cut(pair, "=")
 		name, badName := url.QueryUnescape(name)
@@ -122,7 +122,7 @@ func (c *Client) ReadRequest() (*Request, error) {
 func (r *Request) TakeLogin() (user, password string, err error) {
 	user, password = r.Params.Take("user"), r.Params.Take("password")
 	authorization := r.Header.Get("Authorization")
-	if name, key := r.Header.Get("X-ClickHouse-User"), r.Header.Get("X-ClickHouse-Key"); name+key != "" {
+	if name, key := r.Header.Get("X-Clickhouse-User"), r.Header.Get("X-Clickhouse-Key"); name+key != "" {
 		if user+password != "" || authorization != "" && authorization != "never" {
 			return "", "", errors.New("it is not allowed to use X-ClickHouse HTTP headers and another way of logging in at once")
 		}
@@ -150,8 +150,8 @@ func (r *Request) Continue() error {
 
 // Discard reads what is left of the body, up to limit, and reports whether that was all of it.
 func (r *Request) Discard(limit int64) bool {
-	if r.awaitsContinue {
-		return false
+	if r.awaitsContinue || r.Body == http.NoBody {
+		return !r.awaitsContinue
 	}
 	_, err := io.CopyN(io.Discard, r.Body, limit)
 	return errors.Is(err, io.EOF)

@@ -16,6 +16,8 @@ import (
 type Server struct {
 	*wire.Conn
 	Address string
+	// scratch is where a usual request is encoded.
+	scratch [1024]byte
 }
 
 // passes reports whether a client's header goes on to the backend.
@@ -32,7 +34,7 @@ func passes(name string) bool {
 
 // head encodes a request up to the header that gives its body's length.
 func (s *Server) head(r *Request, user, password string) []byte {
-	b := make([]byte, 0, 1024)
+	b := s.scratch[:0]
 	add := func(parts ...string) {
 		for _, part := range parts {
 			b = append(b, part...)
@@ -49,7 +51,9 @@ func (s *Server) head(r *Request, user, password string) []byte {
 	peer, _, _ := net.SplitHostPort(r.client.RemoteAddr())
 	add(" ", r.Proto, "\r\nHost: ", s.Address, "\r\nConnection: ", connection, "\r\nX-Forwarded-For: ", peer, "\r\n")
 	if user != "" {
-		add("Authorization: Basic ", base64.StdEncoding.EncodeToString([]byte(user+":"+password)), "\r\n")
+		add("Authorization: Basic ")
+		b = base64.StdEncoding.AppendEncode(b, []byte(user+":"+password))
+		add("\r\n")
 	}
 	for name, values := range r.Header {
 		if passes(name) {

@@ -7,6 +7,7 @@ package mysql
 import (
 	"errors"
 	"fmt"
+	"sync"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
@@ -115,9 +116,15 @@ func (c *Conn) writeFrames(packet []byte) error {
 // WriteCommand starts a command.
 func (c *Conn) WriteCommand(command byte, argument string) error {
 	c.NewCommand()
-	packet := make([]byte, headerSize, headerSize+1+len(argument))
-	return c.writeFrames(append(append(packet, command), argument...))
+	packet := commandBuffers.Get().(*[]byte)
+	*packet = append(append((*packet)[:0], 0, 0, 0, 0, command), argument...)
+	if cap(*packet) < MaxFrame {
+		defer commandBuffers.Put(packet)
+	}
+	return c.writeFrames(*packet)
 }
+
+var commandBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // pass consumes a packet of any size, and numbers its frames as those of to.
 // It returns the length of the first.

@@ -15,6 +15,8 @@ const (
 	smallSize = 3 << 10
 	// bulkSize is borrowed while data streams, to make system calls few.
 	bulkSize = 256 << 10
+	// keptSize is the largest window that is kept for the next message, as long as each makes good use of it.
+	keptSize = 4 << 20
 )
 
 var bulkBuffers = sync.Pool{New: func() any { return new([bulkSize]byte) }}
@@ -126,7 +128,7 @@ func (r *Reader) fill(want int) error {
 		return err
 	}
 	switch unread := r.w - r.r; {
-	case r.crowded && len(r.buf) < bulkSize, unread == 0 && len(r.buf) > bulkSize:
+	case r.crowded && len(r.buf) < bulkSize, unread == 0 && len(r.buf) > bulkSize && (len(r.buf) > keptSize || r.w < len(r.buf)/4):
 		r.moveTo(bulkBuffers.Get().(*[bulkSize]byte)[:])
 	case unread == len(r.buf) && want <= 16*unread:
 		r.moveTo(make([]byte, max(want, 2*unread)))
