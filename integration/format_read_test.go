@@ -39,6 +39,29 @@ func TestFormatMessyFiles(t *testing.T) {
 	require.Positive(t, read)
 }
 
+// The same holds without the second pass, for files that end in a line feed.
+func TestFormatHastyReads(t *testing.T) {
+	field := rapid.SampledFrom([]string{"", "a", "a", "1", `"x"`, `""`, `"`, `"a`, `a"`, `"a""`, "\"a\n\"", "\"a\nb\"", `"a,b"`, " ", "\r"})
+	read, doubted := 0, 0
+	rapid.Check(t, func(t *rapid.T) {
+		source := pushdown.Source{Format: format.CSV(), Hasty: true, Columns: formattest.Columns("x varchar", "y varchar", "z varchar")[:rapid.IntRange(2, 3).Draw(t, "columns")]}
+		source.Format.NullMode, source.Format.Skip = format.NullMode(rapid.IntRange(1, 4).Draw(t, "mode")), rapid.IntRange(0, 1).Draw(t, "skip")
+		require.True(t, source.MayHasten())
+		text := rapid.SampledFrom([]string{"", "", "\ufeff"}).Draw(t, "mark")
+		for range rapid.IntRange(1, 3).Draw(t, "lines") {
+			width := len(source.Columns) + rapid.SampledFrom([]int{0, 0, 0, 0, -1, 1, 2}).Draw(t, "surplus")
+			text += strings.Join(rapid.SliceOfN(field, width, width).Draw(t, "fields"), ",") + rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "end")
+		}
+		if _, pushed := formatBoth(t, []byte(text), source); pushed.err == nil {
+			read++
+		} else if pushdown.InDoubt(pushed.err.Error()) {
+			doubted++
+		}
+	})
+	require.Positive(t, read)
+	require.Positive(t, doubted)
+}
+
 func TestFormatFilesAsPeopleSaveThem(t *testing.T) {
 	source := pushdown.Source{Format: format.CSV(), Columns: formattest.Columns("id int not null", "note varchar")}
 	for _, text := range []string{

@@ -2,6 +2,7 @@ package onclickhouse
 
 import (
 	"context"
+	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -18,6 +19,11 @@ const maxList = 128 << 10
 // Direct implements external.Engine. The objects are named one by one: with a glob
 // ClickHouse would list for itself, and pass over one that has gone since the snapshot.
 func (e *Engine) Direct(ctx context.Context, scan *external.Scan) (sql string, ok bool, err error) {
+	return e.direct(ctx, scan, false)
+}
+
+// direct may be hasty if its caller can try again without.
+func (e *Engine) direct(ctx context.Context, scan *external.Scan, hasty bool) (sql string, ok bool, err error) {
 	var selects []string
 	for _, source := range scan.Sources {
 		t := source.Table
@@ -42,10 +48,15 @@ func (e *Engine) Direct(ctx context.Context, scan *external.Scan) (sql string, o
 			return "", false, err
 		}
 		for _, list := range lists {
+			list.Hasty = hasty && list.MayHasten() && endInLineFeeds(ctx, source.Store, list)
 			list.Depth = strings.Count(folder.Path, "/")
 			call, use := "s3(", source.Use
-			if use.Location = folder.Join(list.names[0][len(folder.Path):]).URL(); len(list.names) > 1 {
-				use.Location = folder.Join("{" + strings.ReplaceAll(","+strings.Join(list.names, ","), ","+folder.Path, ",")[1:] + "}").URL()
+			names := make([]string, len(list.objects))
+			for i, o := range list.objects {
+				names[i] = o.Path[len(folder.Path):]
+			}
+			if use.Location = folder.Join(names[0]).URL(); len(names) > 1 {
+				use.Location = folder.Join("{" + strings.Join(names, ",") + "}").URL()
 				if e.Cluster != "" {
 					call = "s3Cluster(" + dialect.Quote(e.Cluster) + ", "
 				}
@@ -73,8 +84,20 @@ func isOdd(f external.File) bool {
 // A list is objects that one call can read.
 type list struct {
 	pushdown.Source
-	names []string
-	size  int
+	objects []store.Object
+	size    int
+}
+
+// endInLineFeeds reads the last byte of each object. If it cannot, the read itself will say why.
+func endInLineFeeds(ctx context.Context, s *store.Store, l *list) bool {
+	return (l.Format.Compression == "" || l.Format.Compression == "none") && store.Each(ctx, l.objects, func(ctx context.Context, o store.Object) error {
+		tail := s.Open(ctx, o, max(0, o.Size-1), 1)
+		defer tail.Close()
+		if last, err := io.ReadAll(tail); err != nil || o.Size > 0 && string(last) != "\n" {
+			return io.ErrUnexpectedEOF
+		}
+		return nil
+	}) == nil
 }
 
 func listsOf(ctx context.Context, scan *external.Scan, source external.Source, files []external.File) (lists []*list, err error) {
@@ -95,7 +118,7 @@ func listsOf(ctx context.Context, scan *external.Scan, source external.Source, f
 			l = &list{Source: from}
 			open[kind], lists = l, append(lists, l)
 		}
-		l.names, l.size, l.Own = append(l.names, f.Path), l.size+len(f.Path), l.Own && strings.HasSuffix(f.Name, suffix)
+		l.objects, l.size, l.Own = append(l.objects, f.Object), l.size+len(f.Path), l.Own && strings.HasSuffix(f.Name, suffix)
 	}
 	return lists, nil
 }

@@ -33,27 +33,31 @@ func (e *Engine) Stage(ctx context.Context, job *external.Job, scan *external.Sc
 		return "", fmt.Errorf("the rows are staged in a temporary table, which takes CREATE ARBITRARY TEMPORARY TABLE and a session that may write: %s", err.Error())
 	}
 	e.temporary = append(e.temporary, name)
-	direct, ok, err := e.Direct(ctx, scan)
-	if err != nil {
-		return "", err
-	} else if !ok {
-		return name, e.stream(ctx, job, scan, name)
-	}
-	_, err = e.Link.Run(ctx, "INSERT INTO "+name+" SETTINGS "+pushdown.Whole+" SELECT "+nameList(scan.Columns())+" FROM "+direct, nil, func(p clickhouse.Progress) {
-		job.Rows.Add(int64(p.ReadRows))
-		job.Bytes.Add(int64(p.ReadBytes))
-	})
-	x, stopped := clickhouse.ExceptionOf(err, timeoutExceeded, cancelled)
-	if err == nil {
-		staged, err := e.count(ctx, name)
-		job.Rows.Store(counted + staged)
-		return name, err
-	} else if x == nil || stopped {
-		return "", err
-	}
-	job.Rows.Store(counted)
-	if _, err := e.Query(ctx, "TRUNCATE TABLE "+name); err != nil {
-		return "", err
+	for hasty := true; ; hasty = false {
+		direct, ok, err := e.direct(ctx, scan, hasty)
+		if err != nil {
+			return "", err
+		} else if !ok {
+			break
+		}
+		_, err = e.Link.Run(ctx, "INSERT INTO "+name+" SETTINGS "+pushdown.Whole+" SELECT "+nameList(scan.Columns())+" FROM "+direct, nil, func(p clickhouse.Progress) {
+			job.Rows.Add(int64(p.ReadRows))
+			job.Bytes.Add(int64(p.ReadBytes))
+		})
+		x, stopped := clickhouse.ExceptionOf(err, timeoutExceeded, cancelled)
+		if err == nil {
+			staged, err := e.count(ctx, name)
+			job.Rows.Store(counted + staged)
+			return name, err
+		} else if x == nil || stopped {
+			return "", err
+		}
+		job.Rows.Store(counted)
+		if _, err := e.Query(ctx, "TRUNCATE TABLE "+name); err != nil {
+			return "", err
+		} else if !hasty || !pushdown.InDoubt(x.Message) {
+			break
+		}
 	}
 	return name, e.stream(ctx, job, scan, name)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"sluice/external/format"
 	"sluice/external/rows"
@@ -21,6 +22,23 @@ type Source struct {
 	Schema format.Schema
 	// Own says that Sluice wrote every object, which spares quoted text a second pass.
 	Own bool
+	// Hasty spares it too, if MayHasten and if every object ends in a line feed. The read then
+	// fails, in a way that InDoubt tells, at a row that an unclosed quote could have made.
+	Hasty bool
+}
+
+// MayHasten reports whether Hasty is of use, and safe, once the objects are known to end in a line feed.
+func (r Source) MayHasten() bool {
+	f := r.Format
+	return !r.Own && !f.Parquet && readsAlike(f) && f.Quote != "" && f.Null == "" && !f.TrailingNulls && len(r.Columns) > 1
+}
+
+const doubt = "a quote may not be closed"
+
+// InDoubt reports whether an exception is a Hasty read's, so that an ordinary one may succeed.
+func InDoubt(exception string) bool {
+	message, _ := Explain(exception)
+	return strings.HasSuffix(message, ": "+doubt)
 }
 
 // readSettings keep the session's settings from changing what a statement reads.
@@ -83,7 +101,7 @@ func Read(r Source, call Call) (sql string, ok bool) {
 	if in.guard != "" {
 		body += fmt.Sprintf(" WHERE NOT %s AND %s", in.guard, in.keep)
 	}
-	if in.audit != "" && !r.Own {
+	if in.audit != "" {
 		body += " UNION ALL " + s.audited(in.audit, slices.Concat(r.Columns, r.Partitions))
 	}
 	return fmt.Sprintf("%sSELECT * FROM (%s) SETTINGS %s, %s, enable_global_with_statement = 1", s.with(), body, readSettings, in.settings), true

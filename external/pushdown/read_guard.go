@@ -19,9 +19,12 @@ func (f *faults) add(condition, cause string) {
 func (f *faults) cause(otherwise string) string { return apply("multiIf", append(*f, otherwise)...) }
 
 // guard fails for a row that is malformed, whichever columns a query reads.
-func (t *textScan) guard(raw []string, keep string) string {
+func (t *textScan) guard(raw []string, keep string, hasty bool) string {
 	n := len(t.columns)
 	var bad faults
+	if hasty { // such a quote takes in the file's last line feed. In an earlier column it leaves the row short
+		bad.add(fmt.Sprintf(`endsWith(%s, '\n') OR assumeNotNull(%s) < %d AND (%s OR NOT %s)`, raw[n-1], rowNumber, t.Skip, t.lacks(n-1), t.lacks(n)), doubt)
+	}
 	if escape := t.EscapeMark(); escape != "" {
 		plain := missing
 		if t.Quote == "" {

@@ -40,7 +40,7 @@ func (s *scope) scanText(r Source, call Call) scan {
 	var structure []string
 	for i := range n + 1 {
 		name, kind, value := field(i), "Nullable(String)", field(i)
-		if (i == n-1 || i < n && t.TrailingNulls) && r.Columns[i].Type.Textual() && t.Null == "" && t.Quote != "" && !r.Own {
+		if (i == n-1 || i < n && t.TrailingNulls) && r.Columns[i].Type.Textual() && t.Null == "" && t.Quote != "" && !r.Own && !r.Hasty {
 			// At the very end of a file, Nullable reads a bare empty field as a quoted one. Variant, which is slower, does not.
 			kind, value = "Variant(String)", apply("variantElement", name, "'String'")
 		}
@@ -74,8 +74,8 @@ func (s *scope) scanText(r Source, call Call) scan {
 	for i, c := range r.Columns {
 		in.values = append(in.values, s.fromText(name(t.value(i), numbered("t", i)), c.Type))
 	}
-	in.guard = t.guard(raw, in.keep)
-	if t.Quote != "" {
+	in.guard = t.guard(raw, in.keep, r.Hasty)
+	if t.Quote != "" && !r.Own && !r.Hasty {
 		in.audit = t.audit(call)
 	}
 	return in
