@@ -163,6 +163,8 @@ type Limits struct {
 	Transfers int `yaml:"transfers"`
 	// TemporarySize caps the data of an external table that is copied for one query.
 	TemporarySize Size `yaml:"temporary_size"`
+	// StagingMemory caps what a load may hold in ClickHouse's memory. A larger one is staged on disk.
+	StagingMemory Size `yaml:"staging_memory"`
 	// ReaderWait is how long an overwrite waits for readers of the old data.
 	ReaderWait time.Duration `yaml:"reader_wait"`
 }
@@ -174,6 +176,7 @@ func defaults() *Config {
 		Vault:   Vault{Refresh: 10 * time.Second},
 		Limits: Limits{Connections: 10000, LoginTime: 5 * time.Second, StatementSize: 64 << 20, UploadSize: 1 << 30,
 			StallTime: 30 * time.Second, DrainTime: 30 * time.Second,
-			Nesting: 200, RowSize: 64 << 20, OpenPartitions: 10000, Transfers: 32, TemporarySize: 4 << 30, ReaderWait: time.Minute},
+			Nesting: 200, RowSize: 64 << 20, OpenPartitions: 10000, Transfers: 32, TemporarySize: 4 << 30, StagingMemory: 512 << 20,
+			ReaderWait: time.Minute},
 	}
 }

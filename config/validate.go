@@ -110,6 +110,7 @@ func (v *validator) general() {
 		"limits.stall_time": int64(c.Limits.StallTime), "limits.drain_time": int64(c.Limits.DrainTime),
 		"limits.nesting": int64(c.Limits.Nesting), "limits.row_size": int64(c.Limits.RowSize), "limits.open_partitions": int64(c.Limits.OpenPartitions),
 		"limits.transfers": int64(c.Limits.Transfers), "limits.temporary_size": int64(c.Limits.TemporarySize), "limits.reader_wait": int64(c.Limits.ReaderWait),
+		"limits.staging_memory": int64(c.Limits.StagingMemory),
 	} {
 		if value <= 0 {
 			v.add(place, "must be above zero")

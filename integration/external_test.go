@@ -120,6 +120,21 @@ func TestExternalLimitsAndCluster(t *testing.T) {
 	}, "users:", "limits: {temporary_size: 2KB}\nusers:", "    type: clickhouse\n", "    type: clickhouse\n    cluster: main\n")
 }
 
+func TestExternalLoadThatOutgrowsItsMemoryIsStagedOnDisk(t *testing.T) {
+	overruns := func(s *scene) string {
+		return onNode(s.T, 0, "SELECT sum(value) FROM system.errors WHERE name = 'MEMORY_LIMIT_EXCEEDED'")
+	}
+	eachScene(t, dataRoutes[1:3], func(s *scene) {
+		s.do("CREATE EXTERNAL TABLE $t_e (n int, pad varchar) STORED AS PARQUET LOCATION 's3://~/e/'")
+		s.do("INSERT INTO $t_e SELECT number, repeat('x', 500) FROM numbers(200000)")
+		s.do("CREATE TABLE $t_t (n int, pad String) $ENGINE")
+		before := overruns(s)
+		s.do("INSERT INTO $t_t SELECT * FROM $t_e")
+		require.NotEqual(s, before, overruns(s), "its objects are small, so memory was tried")
+		require.Equal(s, "200000|200000|100000000", strings.TrimSpace(s.do("SELECT count(), uniqExact(n), sum(length(pad)) FROM $t_t")))
+	}, "users:", "limits: {staging_memory: 32MB}\nusers:")
+}
+
 func TestExternalWritersTakeTurns(t *testing.T) {
 	eachScene(t, backends, func(s *scene) {
 		s.do("CREATE EXTERNAL TABLE $t_e (n int) LOCATION 's3://~/e/'")

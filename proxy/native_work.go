@@ -60,7 +60,7 @@ func (t *transfer) clickHouseEngine(l onclickhouse.Link, id *string) (external.E
 	}
 	t.origin.queryID.Store(&b.id)
 	*id, t.releases = b.id, append(t.releases, b.release)
-	return &onclickhouse.Engine{Link: l, Keys: t.lend, Inline: t.InlineKeys, Cluster: t.Cluster}, nil
+	return &onclickhouse.Engine{Link: l, Keys: t.lend, Inline: t.InlineKeys, Cluster: t.Cluster, StagingMemory: int64(t.gateway.config.Limits.StagingMemory)}, nil
 }
 
 // Run implements onclickhouse.Link.

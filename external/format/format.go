@@ -132,6 +132,9 @@ func (f Format) CompressionOf(name string) string {
 	return ""
 }
 
+// IsPlainText reports whether an object of that name is text, and not compressed.
+func (f Format) IsPlainText(name string) bool { return !f.Parquet && f.CompressionOf(name) == "" }
+
 // UTF8 reports whether that is the charset.
 func (f Format) UTF8() bool {
 	return f.Charset == "" || strings.EqualFold(f.Charset, "utf-8") || strings.EqualFold(f.Charset, "utf8")

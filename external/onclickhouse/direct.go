@@ -90,7 +90,7 @@ type list struct {
 
 // endInLineFeeds reads the last byte of each object. If it cannot, the read itself will say why.
 func endInLineFeeds(ctx context.Context, s *store.Store, l *list) bool {
-	return (l.Format.Compression == "" || l.Format.Compression == "none") && store.Each(ctx, l.objects, func(ctx context.Context, o store.Object) error {
+	return l.Format.IsPlainText(l.objects[0].Path) && store.Each(ctx, l.objects, func(ctx context.Context, o store.Object) error {
 		tail := s.Open(ctx, o, max(0, o.Size-1), 1)
 		defer tail.Close()
 		if last, err := io.ReadAll(tail); err != nil || o.Size > 0 && string(last) != "\n" {

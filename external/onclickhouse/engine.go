@@ -39,6 +39,8 @@ type Engine struct {
 	Inline bool
 	// Cluster, if set, shares the reading.
 	Cluster string
+	// StagingMemory is how much of the server's a temporary table may take. A larger one is on disk.
+	StagingMemory int64
 
 	temporary []string
 }

@@ -17,34 +17,37 @@ import (
 // blockSize is how many bytes of rows are streamed in one INSERT.
 const blockSize = 8 << 20
 
-// The exceptions that say that a statement was stopped, and nothing of its input.
-const (
-	timeoutExceeded = 159
-	cancelled       = 394
+// The exceptions that say nothing of a statement's input: that it was stopped, or that it could not keep to a limit on memory.
+var (
+	stoppedCodes = []int32{159, 394}      // TIMEOUT_EXCEEDED, QUERY_WAS_CANCELLED
+	memoryCodes  = []int32{164, 241, 452} // READONLY, MEMORY_LIMIT_EXCEEDED, SETTING_CONSTRAINT_VIOLATION
 )
 
-// Stage implements external.Engine. If ClickHouse cannot read the objects, Sluice's
-// reader does: it gives the rows after all, or the error that MySQL's users would get.
-func (e *Engine) Stage(ctx context.Context, job *external.Job, scan *external.Scan) (string, error) {
-	name, counted := external.TemporaryName(), job.Rows.Load()
-	// Log keeps the rows on disk. Compressing them would take longer than all else.
-	create := "CREATE TEMPORARY TABLE " + name + " (" + scan.Sources[0].Table.Structure(scan.Pick, " CODEC(NONE)") + ") ENGINE = Log"
-	if _, err := e.Query(ctx, create); err != nil {
-		return "", fmt.Errorf("the rows are staged in a temporary table, which takes CREATE ARBITRARY TEMPORARY TABLE and a session that may write: %s", err.Error())
-	}
-	e.temporary = append(e.temporary, name)
-	for hasty := true; ; hasty = false {
-		direct, ok, err := e.direct(ctx, scan, hasty)
+// Stage implements external.Engine. It tries the quickest way first, then the surest. If ClickHouse cannot read
+// the objects, Sluice's reader does: it gives the rows after all, or the error that MySQL's users would get.
+func (e *Engine) Stage(ctx context.Context, job *external.Job, scan *external.Scan) (name string, err error) {
+	counted := job.Rows.Load()
+	for quick := true; ; quick = false {
+		direct, ok, err := e.direct(ctx, scan, quick)
 		if err != nil {
 			return "", err
 		} else if !ok {
 			break
 		}
-		_, err = e.Link.Run(ctx, "INSERT INTO "+name+" SETTINGS "+pushdown.Whole+" SELECT "+nameList(scan.Columns())+" FROM "+direct, nil, func(p clickhouse.Progress) {
+		inMemory, settings := quick && likelySize(scan) <= e.StagingMemory/2, pushdown.Whole
+		if inMemory {
+			if settings, err = e.withMemoryLimit(ctx, settings); err != nil {
+				return "", err
+			}
+		}
+		if name, err = e.createTemporary(ctx, scan, inMemory); err != nil {
+			return "", err
+		}
+		_, err = e.Link.Run(ctx, "INSERT INTO "+name+" SETTINGS "+settings+" SELECT "+nameList(scan.Columns())+" FROM "+direct, nil, func(p clickhouse.Progress) {
 			job.Rows.Add(int64(p.ReadRows))
 			job.Bytes.Add(int64(p.ReadBytes))
 		})
-		x, stopped := clickhouse.ExceptionOf(err, timeoutExceeded, cancelled)
+		x, stopped := clickhouse.ExceptionOf(err, stoppedCodes...)
 		if err == nil {
 			staged, err := e.count(ctx, name)
 			job.Rows.Store(counted + staged)
@@ -55,11 +58,51 @@ func (e *Engine) Stage(ctx context.Context, job *external.Job, scan *external.Sc
 		job.Rows.Store(counted)
 		if _, err := e.Query(ctx, "TRUNCATE TABLE "+name); err != nil {
 			return "", err
-		} else if !hasty || !pushdown.InDoubt(x.Message) {
+		}
+		if again := quick && pushdown.InDoubt(x.Message) || inMemory && slices.Contains(memoryCodes, x.Code); !again {
 			break
 		}
 	}
+	if name, err = e.createTemporary(ctx, scan, false); err != nil {
+		return "", err
+	}
 	return name, e.stream(ctx, job, scan, name)
+}
+
+func (e *Engine) createTemporary(ctx context.Context, scan *external.Scan, inMemory bool) (string, error) {
+	// Log keeps the rows on disk. Compressing them would take longer than all else.
+	name, codec, engine := external.TemporaryName(), " CODEC(NONE)", "Log"
+	if inMemory {
+		codec, engine = "", "Memory"
+	}
+	if _, err := e.Query(ctx, "CREATE TEMPORARY TABLE "+name+" ("+scan.Sources[0].Table.Structure(scan.Pick, codec)+") ENGINE = "+engine); err != nil {
+		return "", fmt.Errorf("the rows are staged in a temporary table, which takes CREATE ARBITRARY TEMPORARY TABLE and a session that may write: %s", err.Error())
+	}
+	e.temporary = append(e.temporary, name)
+	return name, nil
+}
+
+// likelySize guesses at the size of a scan's rows, from that of its objects.
+func likelySize(scan *external.Scan) (size int64) {
+	for _, source := range scan.Sources {
+		for _, partition := range source.Partitions {
+			for _, f := range partition.Files {
+				if size += f.Size; !source.Table.Format.IsPlainText(f.Name) {
+					size += f.Size
+				}
+			}
+		}
+	}
+	return size
+}
+
+// withMemoryLimit adds StagingMemory to a statement's settings, unless the session's own limit is lower.
+func (e *Engine) withMemoryLimit(ctx context.Context, settings string) (string, error) {
+	lower, err := e.value(ctx, fmt.Sprintf("SELECT toString(getSetting('max_memory_usage') BETWEEN 1 AND %d)", e.StagingMemory))
+	if lower == "0" {
+		settings += fmt.Sprint(", max_memory_usage = ", e.StagingMemory)
+	}
+	return settings, err
 }
 
 func nameList(columns []rows.Column) string {
