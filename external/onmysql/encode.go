@@ -18,7 +18,7 @@ func isBits(c *rows.Column) bool {
 }
 
 // loadData streams rows as the file of one LOAD DATA LOCAL.
-func (e *Engine) loadData(table string, columns []rows.Column, each producer) error {
+func (e *Engine) loadData(table string, columns []rows.Column, charset string, each producer) error {
 	var targets, conversions []string
 	for i, c := range columns {
 		// The file is UTF-8, so bytes travel in hexadecimal.
@@ -32,7 +32,7 @@ func (e *Engine) loadData(table string, columns []rows.Column, each producer) er
 			targets = append(targets, name)
 		}
 	}
-	sql := "LOAD DATA LOCAL INFILE 'sluice' INTO TABLE " + table + " CHARACTER SET utf8mb4 FIELDS TERMINATED BY X'09' ENCLOSED BY '' ESCAPED BY X'5C' " +
+	sql := "LOAD DATA LOCAL INFILE 'sluice' INTO TABLE " + table + " CHARACTER SET " + charset + " FIELDS TERMINATED BY X'09' ENCLOSED BY '' ESCAPED BY X'5C' " +
 		"LINES TERMINATED BY X'0A' (" + strings.Join(targets, ", ") + ")"
 	if conversions != nil {
 		sql += " SET " + strings.Join(conversions, ", ")

@@ -33,6 +33,8 @@ type Engine struct {
 
 	temporary []string
 	zone      *time.Location
+	// narrow are the columns in utf8mb3 of the target that Columns has described.
+	narrow []string
 }
 
 var _ external.Engine = (*Engine)(nil)
@@ -99,13 +101,16 @@ func (e *Engine) Warnings() ([][]string, error) { return e.query("SHOW WARNINGS 
 
 // Columns implements external.Engine.
 func (e *Engine) Columns(ctx context.Context, target external.Target) ([]rows.Column, error) {
-	described, err := e.Query(ctx, "SHOW COLUMNS FROM "+target.In(dialect))
+	described, err := e.Query(ctx, "SHOW FULL COLUMNS FROM "+target.In(dialect))
 	if err != nil {
 		return nil, err
 	}
 	var all, usual []rows.Column
 	for _, d := range described {
-		name, columnType, nullable, extra := d[0], d[1], d[2], strings.ToUpper(d[5])
+		name, columnType, collation, nullable, extra := d[0], d[1], d[2], d[3], strings.ToUpper(d[6])
+		if strings.HasPrefix(collation, "utf8mb3_") || strings.HasPrefix(collation, "utf8_") {
+			e.narrow = append(e.narrow, name)
+		}
 		if strings.Contains(extra, "VIRTUAL") || strings.Contains(extra, "STORED") || strings.Contains(extra, "PERSISTENT") {
 			continue
 		}
@@ -168,7 +173,7 @@ func (e *Engine) stage(ctx context.Context, database string, columns []rows.Colu
 		return "", fmt.Errorf("a query reads an external table through a temporary one, which takes CREATE TEMPORARY TABLES on %s and a transaction that is not READ ONLY: %s", database, err.Error())
 	}
 	e.temporary = append(e.temporary, name)
-	return name, e.insert(ctx, name, columns, each)
+	return name, e.insert(ctx, name, columns, "utf8mb4", each)
 }
 
 // Staged implements external.Engine.

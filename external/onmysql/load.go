@@ -36,7 +36,7 @@ func (e *Engine) Load(ctx context.Context, job *external.Job, scan *external.Sca
 	if _, err := e.Conn.Exec(begin); err != nil {
 		return err
 	}
-	err = e.insert(ctx, target.In(dialect), scan.Columns(), func(visit func(rows.Row) error) error { return scan.Each(ctx, job, visit) })
+	err = e.insert(ctx, target.In(dialect), scan.Columns(), e.charsetFor(scan.Columns()), func(visit func(rows.Row) error) error { return scan.Each(ctx, job, visit) })
 	if err == nil {
 		_, err = e.Conn.Exec(commit)
 		if _, refused := errors.AsType[*mysql.Error](err); err != nil && !refused {
@@ -56,11 +56,22 @@ func (e *Engine) Load(ctx context.Context, job *external.Job, scan *external.Sca
 	return cmp.Or(err, ended)
 }
 
+// charsetFor returns what to call the UTF-8 that goes into columns of the target. If all that take text are in utf8mb3,
+// calling it binary spares the server a conversion, which is a sixth of its work. It objects to wider characters either way.
+func (e *Engine) charsetFor(columns []rows.Column) string {
+	for _, c := range columns {
+		if (c.Type.Kind == rows.Text || c.Type.Kind == rows.Other) && !slices.Contains(e.narrow, c.Name) {
+			return "utf8mb4"
+		}
+	}
+	return "binary"
+}
+
 // insert adds rows to a table. What the server would only warn of is an error.
-func (e *Engine) insert(ctx context.Context, table string, columns []rows.Column, each producer) error {
+func (e *Engine) insert(ctx context.Context, table string, columns []rows.Column, charset string, each producer) error {
 	return e.killable(ctx, func() error {
 		if e.Conn.Capabilities.Has(gomysql.CLIENT_LOCAL_FILES) {
-			err := e.loadData(table, columns, each)
+			err := e.loadData(table, columns, charset, each)
 			if refusal, ok := errors.AsType[*mysql.Error](err); !ok || !slices.Contains(localFilesOff, refusal.Code) {
 				return err
 			}
