@@ -29,11 +29,7 @@ func planClickHouse(r *Request) Plan {
 	if text, ok := carried(a.tokens); ok {
 		return planWithin(r, text)
 	}
-	var final bool
-	if a.plan, final = planOwn(r, a.plan); !final {
-		a.plan, final = police(r, a.plan)
-	}
-	if final {
+	if planOwn(r, &a.plan) || police(r, &a.plan) {
 		return a.plan
 	}
 	for _, step := range []func() error{a.checkSettings, a.checkNames, a.checkStatement, a.inject, a.checkReach, a.checkEcho} {

@@ -70,9 +70,8 @@ const (
 var errNotOurs = errors.New("not one of Sluice's statements")
 
 // planExternalStatement plans the statements about external tables, loads and session keys.
-func planExternalStatement(r *Request, text string) (Plan, bool) {
-	lexer := sqltext.NewLexer(text, r.Mode)
-	verb, second := lexer.Next(), lexer.Next()
+func planExternalStatement(r *Request, text string, verb sqltext.Token, lexer sqltext.Lexer) (Plan, bool) {
+	second := lexer.Next()
 	var parse func(*phrase) (Plan, error)
 	switch {
 	case r.External.probing:

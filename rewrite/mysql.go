@@ -33,12 +33,8 @@ func planMySQL(r *Request) Plan {
 	if r.Partial && !plain {
 		return Plan{Kind: ReadMore}
 	}
-	p, final := planOwn(r, p)
-	if !final {
-		p, final = police(r, p)
-	}
 	switch {
-	case final:
+	case planOwn(r, &p), police(r, &p):
 		return p
 	case plain:
 		return withExternal(r, p)

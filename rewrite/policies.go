@@ -116,24 +116,27 @@ const (
 func policyNeed(question ...string) Need { return Need{PolicyFact, strings.Join(question, "\x00")} }
 
 // police holds the statement of p to the policies, and may give it another text.
-// It reports true if the plan that it returns is final.
-func police(r *Request, p Plan) (Plan, bool) {
+// It reports true if that makes the plan final.
+func police(r *Request, p *Plan) bool {
 	rules, clickHouse := r.Policies.Rules, r.Mode.Dialect == sqltext.ClickHouse
 	switch {
 	case rules == nil, r.policed != "" && r.policed == r.Text:
-		return p, false
+		return false
 	case clickHouse:
 		if err := rules.checkSettings(r); err != nil {
-			return settle(p, err), true
+			*p = settle(*p, err)
+			return true
 		}
 	case r.Partial && rules.filtered:
-		return Plan{Kind: ReadMore}, true
+		*p = Plan{Kind: ReadMore}
+		return true
 	case r.Partial:
-		return p, false
+		return false
 	}
 	text, err := rules.apply(r, p.Statement, &p.Policing)
 	if err != nil {
-		return settle(p, err), true
+		*p = settle(*p, err)
+		return true
 	}
 	if p.Policing.Defines != nil && clickHouse {
 		p.Effects |= ChangesDefinitions
@@ -142,7 +145,7 @@ func police(r *Request, p Plan) (Plan, bool) {
 		p.Statement, r.policed, p.unwrapped, p.Policing.rewritten = text, text, true, true
 	}
 	if text == "" || !clickHouse {
-		return p, false
+		return false
 	}
 	// ClickHouse's later stages work on the tokens of the text that came in, so they start again.
 	again := *r
@@ -150,7 +153,8 @@ func police(r *Request, p Plan) (Plan, bool) {
 	again.policed = again.Text
 	next := Statement(&again)
 	next.Policing, next.Effects, next.unwrapped = p.Policing, next.Effects|p.Effects&ChangesDefinitions, true
-	return next, true
+	*p = next
+	return true
 }
 
 // filters reports whether a policy hides rows or values of a table from the user.

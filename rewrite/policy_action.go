@@ -67,9 +67,7 @@ func ManagesPolicies(text string, mode sqltext.Mode) bool {
 	return lexer.Next().IsAny("CREATE", "ALTER", "DROP", "SHOW") && lexer.Accept("ACCESS") && lexer.Peek().IsAny("POLICY", "POLICIES")
 }
 
-func planPolicyStatement(r *Request, text string) (Plan, bool) {
-	lexer := sqltext.NewLexer(text, r.Mode)
-	verb := lexer.Next()
+func planPolicyStatement(r *Request, text string, verb sqltext.Token, lexer sqltext.Lexer) (Plan, bool) {
 	var action *PolicyAction
 	var err error
 	switch {

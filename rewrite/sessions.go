@@ -56,9 +56,8 @@ func (a *SessionAction) List(d sqltext.Dialect, rows [][]string) string {
 	return selectRows(d, columns, rows) + a.format
 }
 
-func planSessionStatement(r *Request, text string) (Plan, bool) {
-	lexer := sqltext.NewLexer(text, r.Mode)
-	switch verb := lexer.Next(); {
+func planSessionStatement(r *Request, text string, verb sqltext.Token, lexer sqltext.Lexer) (Plan, bool) {
+	switch {
 	case verb.Is("SHOW") && lexer.Accept("SESSIONS"):
 		action := &SessionAction{}
 		if r.Mode.Dialect == sqltext.ClickHouse && lexer.Accept("FORMAT") && lexer.Peek().Kind == sqltext.Word {
