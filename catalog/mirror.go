@@ -161,6 +161,10 @@ func (c *Catalog) Settle(ctx context.Context) error {
 	return ctx.Err()
 }
 
+// AwaitMirrors is Settle for a change that guards a definition which is about to be made. It waits on
+// SQLite too, which gives a statement that was planned just before the change time to reach the backend.
+func (c *Catalog) AwaitMirrors() { time.Sleep(maxAge) }
+
 // change is update for a topic that Mirrors follow.
 func (c *Catalog) change(ctx context.Context, topic Topic, do func(*sql.Tx) error) error {
 	defer c.changes.Add(1)

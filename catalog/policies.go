@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"slices"
-	"time"
 )
 
 // The tables have no keys, since MySQL would compare names in them without regard to case.
@@ -113,9 +112,6 @@ func (c *Catalog) PutNameClaim(ctx context.Context, backend string, k NameClaim)
 	}
 	return err
 }
-
-// AwaitMirrors returns once no gateway can miss a change that was made before the call.
-func (c *Catalog) AwaitMirrors() { time.Sleep(maxAge) }
 
 // DeleteNameClaims forgets those that expire at just that time.
 func (c *Catalog) DeleteNameClaims(ctx context.Context, backend string, expires int64) error {
