@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -282,4 +283,20 @@ func TestLanesFollowTheLoad(t *testing.T) {
 	}{{0, 1, 1}, {0.7, 1, 1}, {0.9, 1, 2}, {0.7, 2, 2}, {0.4, 2, 1}, {6, 2, 8}, {6, 10, 10}, {0.1, 10, 1}} {
 		require.Equal(t, c.want, lanesFor(c.load, c.before), "%+v", c)
 	}
+}
+
+// A drain closes a session between statements. One that has arrived meanwhile must not run, since it cannot be answered.
+func TestRiderReadsNothingOnceClosed(t *testing.T) {
+	needRings(t)
+	r := startRelay(t, deedsByName{1: func(r *relay) error {
+		r.near.Advance(len(r.near.Buffered()))
+		_, _ = r.client.Write([]byte("too late"))
+		r.near.Close()
+		late, err := r.near.Peek(1)
+		return cmp.Or(err, fmt.Errorf("it read %q", late))
+	}})
+	require.NoError(t, r.board())
+	_, _ = r.client.Write(newMessage(1, 1))
+	require.ErrorIs(t, <-r.ended, net.ErrClosed)
+	require.NoError(t, r.client.Close())
 }

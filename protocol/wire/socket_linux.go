@@ -100,6 +100,8 @@ func (s *rawSocket) outcome(t *transfer, err error) (int, error) {
 func (s *rawSocket) Read(p []byte) (n int, err error) {
 	if s.reads.buf = p; s.rider == nil || !s.rider.await(s) {
 		err = s.raw.Read(s.reads.attempt)
+	} else if s.closed.Load() { // a socket that is only shut down still gives what has arrived
+		err = net.ErrClosed
 	}
 	if n, err = s.outcome(&s.reads, err); n == 0 && err == nil && len(p) > 0 {
 		return 0, io.EOF
