@@ -227,7 +227,7 @@ func (g *Gateway) drain(ctx context.Context, sessions *sync.WaitGroup) {
 		case <-time.After(10 * time.Millisecond):
 		}
 		for _, c := range g.clients.all() {
-			if time.Now().UnixNano() > c.busyUntil.Load() {
+			if time.Now().UnixNano() > c.busyUntil.Load() && !c.Behind() {
 				c.Close()
 			}
 		}

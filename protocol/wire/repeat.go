@@ -40,3 +40,10 @@ func (c *Conn) StepAside() {
 		socket.stepAside()
 	}
 }
+
+// Behind reports whether a write that has returned on a loop is still waiting for the peer to read.
+// Close would lose it. Any goroutine may ask.
+func (c *Conn) Behind() bool {
+	socket, ok := c.tcp.(interface{ isBehind() bool })
+	return ok && socket.isBehind()
+}

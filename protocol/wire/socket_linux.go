@@ -25,6 +25,8 @@ type rawSocket struct {
 	rider *rider
 	fd    int
 	held  []byte
+	// behind means that the peer has not taken all that was held.
+	behind atomic.Bool
 	// seat decides which loop it goes to.
 	seat uint32
 

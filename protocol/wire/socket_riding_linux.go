@@ -35,7 +35,14 @@ func (s *rawSocket) sendHeld() {
 	}
 }
 
-func (s *rawSocket) noteSent(n int) { s.held = s.held[:copy(s.held, s.held[n:])] }
+// noteSent drops what has gone. If any is left, the rider must be dropped.
+func (s *rawSocket) noteSent(n int) {
+	if s.held = s.held[:copy(s.held, s.held[n:])]; len(s.held) > 0 {
+		s.behind.Store(true)
+	}
+}
+
+func (s *rawSocket) isBehind() bool { return s.behind.Load() }
 
 // stepAside returns with the socket in the runtime's poller.
 func (s *rawSocket) stepAside() {
@@ -71,4 +78,5 @@ func (s *rawSocket) returnToRuntime() {
 	if _, err := s.Write(rest); err != nil {
 		_ = s.CloseWrite() // its writer has been told of success, and nothing may follow the gap
 	}
+	s.behind.Store(false)
 }
