@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"log/slog"
@@ -13,7 +14,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"sluice/external"
 	"sluice/protocol/wire"
+	"sluice/rewrite"
 )
 
 func socketPair(t *testing.T) (near *net.TCPConn, far net.Conn) {
@@ -92,4 +95,29 @@ func TestDrainWaitsForAReplyThatIsHeldBack(t *testing.T) {
 	reply, err := io.ReadAll(user)
 	require.NoError(t, err)
 	require.True(t, bytes.HasSuffix(reply, end), "the reply was cut short")
+}
+
+// A countingLink notes how many sessions are on loops when a transfer starts, and fails it.
+type countingLink struct {
+	link
+	onLoops int64
+}
+
+func (l *countingLink) engine(context.Context, *transfer) (external.Engine, error) {
+	l.onLoops = wire.OnLoops()
+	return nil, io.EOF
+}
+
+// Preparing a statement rehearses its transfer, which may wait for the store.
+func TestRehearsalLeavesItsLoop(t *testing.T) {
+	socket, user := socketPair(t)
+	s, l := observedSession(t, slog.New(slog.DiscardHandler)), &countingLink{onLoops: -1}
+	s.origin.Conn = wire.NewConn(socket)
+	sessions := keepBusy(t, s.origin, user, func() error {
+		_, err := s.transfer(t.Context(), &rewrite.Plan{}, l, true)
+		return err
+	})
+	_, _ = user.Write([]byte{1})
+	sessions.Wait()
+	require.Zero(t, l.onLoops)
 }

@@ -58,6 +58,7 @@ func (s *session) work(ctx context.Context, plan *rewrite.Plan, l link) (o outco
 
 // transfer carries out a plan that is about external data. A rehearsal stages tables without rows.
 func (s *session) transfer(ctx context.Context, plan *rewrite.Plan, l link, rehearsal bool) (o outcome, err error) {
+	s.stepAside()
 	t := &transfer{session: s, link: l, plan: plan, journal: s.gateway.journal(), rehearsal: rehearsal}
 	if t.engine, err = l.engine(ctx, t); err != nil {
 		t.release()
