@@ -135,6 +135,22 @@ func TestExternalLoadThatOutgrowsItsMemoryIsStagedOnDisk(t *testing.T) {
 	}, "users:", "limits: {staging_memory: 32MB}\nusers:")
 }
 
+// ClickHouse counts quotes to find where it may cut a file, so after a stray one it cuts inside values.
+func TestExternalStrayQuoteSplitsNoRow(t *testing.T) {
+	eachScene(t, dataRoutes[2:3], func(s *scene) {
+		s.do("SET max_threads = 4, min_chunk_bytes_for_parallel_parsing = 100000")
+		for i, end := range []string{"\n", "\n\r"} {
+			s.put(fmt.Sprint(i, "/a.csv"), "1,5\" pipe\n"+strings.Repeat("1,\"a"+end+"2,b\"\n", 49_999))
+			s.do(fmt.Sprintf("CREATE EXTERNAL TABLE $t_e%d (id int, note varchar) LOCATION 's3://~/%[1]d/'", i))
+			s.do(fmt.Sprintf("CREATE TABLE $t_t%d (id int, note String) $ENGINE", i))
+			s.do(fmt.Sprintf("INSERT INTO $t_t%d SELECT * FROM $t_e%[1]d", i))
+			for _, table := range []string{"$t_e", "$t_t"} {
+				assert.Equal(s, "1|50000\n", s.do(fmt.Sprint("SELECT id, count() FROM ", table, i, " GROUP BY id")), "%s with %q", table, end)
+			}
+		}
+	})
+}
+
 func TestExternalWritersTakeTurns(t *testing.T) {
 	eachScene(t, backends, func(s *scene) {
 		s.do("CREATE EXTERNAL TABLE $t_e (n int) LOCATION 's3://~/e/'")

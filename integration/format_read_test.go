@@ -62,6 +62,31 @@ func TestFormatHastyReads(t *testing.T) {
 	require.Positive(t, doubted)
 }
 
+func TestFormatLinesThatEndInTwoCarriageReturns(t *testing.T) {
+	source, text := pushdown.Source{Format: format.CSV(), Columns: formattest.Columns("x varchar", "y varchar")}, []byte("1,a\r\r\n")
+	formatBoth(t, text, source)
+	formatBoth(t, []byte("1,\r\r\n"), source)
+	source.Hasty = true
+	_, pushed := formatBoth(t, text, source)
+	require.Error(t, pushed.err)
+	require.True(t, pushdown.InDoubt(pushed.err.Error()), pushed.err)
+}
+
+func TestFormatQuotesThatOnlySeemClosed(t *testing.T) {
+	for _, hasty := range []bool{false, true} {
+		source := pushdown.Source{Format: format.CSV(), Hasty: hasty, Columns: formattest.Columns("x varchar", "y varchar")}
+		source.Format.Skip = 1
+		for _, text := range []string{"\ufeff\"x,y\"\"\n1,a\n", "\ufeff\"x,\"\"\"\"\n1,a\"\n", "x,y\n5\" pipe,\"a\n2,\"\"\n"} {
+			_, pushed := formatBoth(t, []byte(text), source)
+			require.Error(t, pushed.err, text)
+		}
+		for _, text := range []string{"\ufeff\"x, y\",z\n1,a\n", "x,y\n5\" pipe,\"a\"\n", "x,y\n1,\"a,\"\n", "x,y\n\"a\nb\",\"c\nd\"\n"} {
+			_, pushed := formatBoth(t, []byte(text), source)
+			require.True(t, pushed.err == nil || hasty && pushdown.InDoubt(pushed.err.Error()), "%q: %v", text, pushed.err)
+		}
+	}
+}
+
 func TestFormatFilesAsPeopleSaveThem(t *testing.T) {
 	source := pushdown.Source{Format: format.CSV(), Columns: formattest.Columns("id int not null", "note varchar")}
 	for _, text := range []string{

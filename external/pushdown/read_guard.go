@@ -23,7 +23,8 @@ func (t *textScan) guard(raw []string, keep string, hasty bool) string {
 	n := len(t.columns)
 	var bad faults
 	if hasty { // such a quote takes in the file's last line feed. In an earlier column it leaves the row short
-		bad.add(fmt.Sprintf(`endsWith(%s, '\n') OR assumeNotNull(%s) < %d AND (%s OR NOT %s)`, raw[n-1], rowNumber, t.Skip, t.lacks(n-1), t.lacks(n)), doubt)
+		// Nullable also keeps the first carriage return of two that end a line, which Variant does not.
+		bad.add(fmt.Sprintf(`endsWith(%s, '\n') OR endsWith(%[1]s, '\r') OR assumeNotNull(%s) < %d AND (%s OR NOT %s)`, raw[n-1], rowNumber, t.Skip, t.lacks(n-1), t.lacks(n)), doubt)
 	}
 	if escape := t.EscapeMark(); escape != "" {
 		plain := missing
@@ -69,7 +70,7 @@ func (t *textScan) startFault(raw []string) string {
 	if t.Quote != "" {
 		cut := fmt.Sprintf(`%sstartsWith($a.2[1], %s) AND NOT match(%s, %s)`, first, literal(format.ByteOrderMark+`"`), unmarked, wholeQuoted)
 		if t.Skip > 0 { // no harm is done to a header, if the quote closes on its line
-			cut += ` AND NOT ifNull(endsWith($a.2[2], '"'), 0)`
+			cut += ` AND NOT ifNull(match($a.2[2], '^[^"\n]([^"\n]|"")*"$'), 0)`
 		}
 		bad.add(cut, "a byte-order mark comes before a quoted field that holds a delimiter or a line end; save the file without the mark")
 	}
@@ -110,14 +111,21 @@ func lowerNames(columns []rows.Column) string {
 
 // audit finds a quote that is never closed, which ClickHouse takes to enclose the rest of the file. Such a
 // quote starts a field in the last line that has an odd number. If it could also end one, the total decides.
+// A stray quote in a bare field makes that line's number even, so the last line with an undoubled quote is parsed too.
 func (t *textScan) audit(call Call) string {
 	delimiter := regexp.QuoteMeta(t.Delimiter)
 	opens := literal(`(^\r?|` + format.ByteOrderMark + `|` + delimiter + `)"([^"]|"")*$`)
 	closes := literal(`^([^"]|"")*"(` + delimiter + `|\r?$)`)
+	endsOpen := literal(fmt.Sprintf(`^[\r%s]?(("([^"]|"")*"|[^"\r%[1]s%[2]s][^%[2]s]*)?%[2]s)*"([^"]|"")*$`, format.ByteOrderMark, delimiter))
+	// Before two carriage returns, Nullable misses the word for NULL, and Variant a bare empty field.
+	returns := "\r\r"
+	if t.Null == "" {
+		returns = t.Delimiter + returns
+	}
 	return fmt.Sprintf(`SELECT _path AS object, countIf(odd) AS odds, toValidUTF8(argMaxIf(line, _row_number, odd)) AS last, `+
-		`multiIf(max(returns), '`+loneReturns+`', `+
-		`match(last, %s) AND (odds %% 2 = 1 OR NOT match(last, %s)), 'a quote is never closed', '') AS cause `+
-		`FROM (SELECT _path, _row_number, line, countSubstrings(line, '"') %% 2 = 1 AS odd, `+
-		`%t AND assumeNotNull(_row_number) = 0 AND match(line, '^([^"]|"[^"]*")*\r[^\r]') OR %t AND endsWith(line, '\r\r') AS returns FROM %s) WHERE odd OR returns GROUP BY _path`,
-		opens, closes, t.takesOneField(), t.Null != "", call(list("format = 'LineAsString'", "structure = 'line String'", compression(t.Format))))
+		`toValidUTF8(argMaxIf(line, _row_number, undoubled)) AS final, multiIf(max(returns), '`+loneReturns+`', `+
+		`match(last, %s) AND (odds %% 2 = 1 OR NOT match(last, %s)) OR final != ifNull(last, '') AND match(final, %s), 'a quote is never closed', '') AS cause `+
+		`FROM (SELECT _path, _row_number, line, (countSubstrings(line, '"') AS quotes) %% 2 = 1 AS odd, quotes > 2 * countSubstrings(line, '""') AS undoubled, `+
+		`%t AND assumeNotNull(_row_number) = 0 AND match(line, '^([^"]|"[^"]*")*\r[^\r]') OR endsWith(line, %s) AS returns FROM %s) WHERE undoubled OR returns GROUP BY _path`,
+		opens, closes, endsOpen, t.takesOneField(), literal(returns), call(list("format = 'LineAsString'", "structure = 'line String'", compression(t.Format))))
 }

@@ -36,11 +36,11 @@ type textScan struct {
 func (s *scope) scanText(r Source, call Call) scan {
 	t := textScan{scope: s, Format: r.Format, columns: r.Columns}
 	n := len(r.Columns)
-	in := scan{keep: "1"}
+	in, audited := scan{keep: "1"}, t.Quote != "" && !r.Own && !r.Hasty
 	var structure []string
 	for i := range n + 1 {
 		name, kind, value := field(i), "Nullable(String)", field(i)
-		if (i == n-1 || i < n && t.TrailingNulls) && r.Columns[i].Type.Textual() && t.Null == "" && t.Quote != "" && !r.Own && !r.Hasty {
+		if (i == n-1 || i < n && t.TrailingNulls) && r.Columns[i].Type.Textual() && t.Null == "" && audited {
 			// At the very end of a file, Nullable reads a bare empty field as a quoted one. Variant, which is slower, does not.
 			kind, value = "Variant(String)", apply("variantElement", name, "'String'")
 		}
@@ -52,10 +52,10 @@ func (s *scope) scanText(r Source, call Call) scan {
 		structure, in.fields, t.fields = append(structure, name+" "+kind), append(in.fields, name), append(t.fields, value)
 	}
 	in.arguments = list("format = 'CSV'", "structure = "+literal(list(structure...)), compression(r.Format))
-	// A chunk that is cut at the wrong quote breaks a row, and with one column the halves would pass as rows.
 	in.settings = fmt.Sprintf("%s, format_csv_delimiter = %s, format_csv_null_representation = %s, format_csv_allow_double_quotes = %d",
 		textSettings, literal(t.Delimiter), literal(t.Null), len(t.Quote))
-	if n == 1 {
+	// After a stray quote a chunk may be cut inside a value, and both halves could pass as rows. A hasty read doubts the first.
+	if n == 1 || audited {
 		in.settings += ", input_format_parallel_parsing = 0"
 	}
 
@@ -75,7 +75,7 @@ func (s *scope) scanText(r Source, call Call) scan {
 		in.values = append(in.values, s.fromText(name(t.value(i), numbered("t", i)), c.Type))
 	}
 	in.guard = t.guard(raw, in.keep, r.Hasty)
-	if t.Quote != "" && !r.Own && !r.Hasty {
+	if audited {
 		in.audit = t.audit(call)
 	}
 	return in
