@@ -23,9 +23,17 @@ var (
 	memoryCodes  = []int32{164, 241, 452} // READONLY, MEMORY_LIMIT_EXCEEDED, SETTING_CONSTRAINT_VIOLATION
 )
 
+// accessDenied is the exception for an account that has no grant of a table engine.
+const accessDenied = 497
+
 // Stage implements external.Engine. It tries the quickest way first, then the surest. If ClickHouse cannot read
 // the objects, Sluice's reader does: it gives the rows after all, or the error that MySQL's users would get.
-func (e *Engine) Stage(ctx context.Context, job *external.Job, scan *external.Scan) (name string, err error) {
+func (e *Engine) Stage(ctx context.Context, job *external.Job, scan *external.Scan) (string, error) {
+	// This comes first, so that the rights that a statement needs do not depend on its data.
+	onDisk, err := e.createTemporary(ctx, scan, false)
+	if err != nil {
+		return "", fmt.Errorf("the rows are staged in a temporary table, which takes CREATE ARBITRARY TEMPORARY TABLE and a session that may write: %s", err.Error())
+	}
 	counted := job.Rows.Load()
 	for quick := true; ; quick = false {
 		direct, ok, err := e.direct(ctx, scan, quick)
@@ -34,14 +42,17 @@ func (e *Engine) Stage(ctx context.Context, job *external.Job, scan *external.Sc
 		} else if !ok {
 			break
 		}
-		inMemory, settings := quick && likelySize(scan) <= e.StagingMemory/2, pushdown.Whole
-		if inMemory {
-			if settings, err = e.withMemoryLimit(ctx, settings); err != nil {
+		name, settings := onDisk, pushdown.Whole
+		// A scan with a cap may be a filtered user's, who could tell something of hidden rows from where they are staged.
+		if quick && scan.MaxBytes == 0 && likelySize(scan) <= e.StagingMemory/2 {
+			if name, err = e.createTemporary(ctx, scan, true); err == nil {
+				settings, err = e.withMemoryLimit(ctx, settings)
+			} else if _, denied := clickhouse.ExceptionOf(err, accessDenied); denied {
+				name, err = onDisk, nil
+			}
+			if err != nil {
 				return "", err
 			}
-		}
-		if name, err = e.createTemporary(ctx, scan, inMemory); err != nil {
-			return "", err
 		}
 		_, err = e.Link.Run(ctx, "INSERT INTO "+name+" SETTINGS "+settings+" SELECT "+nameList(scan.Columns())+" FROM "+direct, nil, func(p clickhouse.Progress) {
 			job.Rows.Add(int64(p.ReadRows))
@@ -59,14 +70,11 @@ func (e *Engine) Stage(ctx context.Context, job *external.Job, scan *external.Sc
 		if _, err := e.Query(ctx, "TRUNCATE TABLE "+name); err != nil {
 			return "", err
 		}
-		if again := quick && pushdown.InDoubt(x.Message) || inMemory && slices.Contains(memoryCodes, x.Code); !again {
+		if again := quick && pushdown.InDoubt(x.Message) || name != onDisk && slices.Contains(memoryCodes, x.Code); !again {
 			break
 		}
 	}
-	if name, err = e.createTemporary(ctx, scan, false); err != nil {
-		return "", err
-	}
-	return name, e.stream(ctx, job, scan, name)
+	return onDisk, e.stream(ctx, job, scan, onDisk)
 }
 
 func (e *Engine) createTemporary(ctx context.Context, scan *external.Scan, inMemory bool) (string, error) {
@@ -76,7 +84,7 @@ func (e *Engine) createTemporary(ctx context.Context, scan *external.Scan, inMem
 		codec, engine = "", "Memory"
 	}
 	if _, err := e.Query(ctx, "CREATE TEMPORARY TABLE "+name+" ("+scan.Sources[0].Table.Structure(scan.Pick, codec)+") ENGINE = "+engine); err != nil {
-		return "", fmt.Errorf("the rows are staged in a temporary table, which takes CREATE ARBITRARY TEMPORARY TABLE and a session that may write: %s", err.Error())
+		return "", err
 	}
 	e.temporary = append(e.temporary, name)
 	return name, nil

@@ -1,0 +1,64 @@
+package integration
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"sluice/integration/services"
+)
+
+func TestExternalStagingTellsNothingOfHiddenRows(t *testing.T) {
+	eachScene(t, dataRoutes[1:2], func(s *scene) {
+		s.do("CREATE EXTERNAL TABLE $t_e (n int, note varchar) LOCATION 's3://~/'")
+		_, err := s.tryAs("dbadmin", "CREATE ACCESS POLICY ON $t_e FOR ROWS WHERE n = 1 ENABLE")
+		require.NoError(s, err)
+		var seen []string
+		for _, hidden := range []string{"b", "\"b\n\""} {
+			s.put("a.csv", "1,a\n2,"+hidden+"\n")
+			tables, err := s.tryAs("reader", "SELECT engine FROM system.tables WHERE is_temporary AND 1 IN (SELECT n FROM $t_e) ORDER BY 1")
+			require.NoError(s, err)
+			seen = append(seen, tables)
+		}
+		require.NotEmpty(s, seen[0])
+		require.Equal(s, seen[0], seen[1])
+	})
+}
+
+func TestExternalLoadByAnAccountThatMayNotStageInMemory(t *testing.T) {
+	nodes, err := stack.StartClickHouse(t.TempDir(), 1)
+	require.NoError(t, err)
+	node := nodes[0]
+	defer func() { node.Stop() }()
+	for _, statement := range []string{"CREATE DATABASE product", "CREATE TABLE product.t (n int) ENGINE = Log"} {
+		_, err = node.Query(statement)
+		require.NoError(t, err)
+	}
+	edit := func(file, old, text string) {
+		was, err := os.ReadFile(filepath.Join(node.Dir, file))
+		require.NoError(t, err)
+		require.Contains(t, string(was), old)
+		require.NoError(t, os.WriteFile(filepath.Join(node.Dir, file), []byte(strings.Replace(string(was), old, text, 1)), 0o600))
+	}
+	account := func(name, text string) string {
+		return fmt.Sprintf("<%s><password>%s</password>%s</%[1]s>", name, services.ETLPassword, text)
+	}
+	node.Stop()
+	edit("config.xml", "<logger>", "<access_control_improvements><table_engines_require_grant>true</table_engines_require_grant></access_control_improvements><logger>")
+	edit("users.xml", "<profiles>", "<profiles><fixed><constraints><max_memory_usage><readonly/></max_memory_usage></constraints></fixed>")
+	edit("users.xml", "<users>", "<users>"+account("fixed", "<profile>fixed</profile><named_collection_control>1</named_collection_control>")+
+		account("logonly", "<grants><query>GRANT SELECT, INSERT ON product.*</query><query>GRANT S3, CREATE ARBITRARY TEMPORARY TABLE ON *.*</query>"+
+			"<query>GRANT NAMED COLLECTION ON *</query><query>GRANT TABLE ENGINE ON Log</query></grants>"))
+	require.NoError(t, node.Start())
+
+	require.NoError(t, stack.S3.Put("in/staging.txt", "1\n2\n"))
+	for _, name := range []string{"fixed", "logonly"} {
+		s := serve(t, stack.ClickHouse[0].Native+", "+stack.ClickHouse[1].Native, node.Native, stack.ClickHouse[0].HTTP, node.HTTP, "username: etl", "username: "+name)
+		assert.Equal(t, "2\n", as("loader", s.Addresses["http"]).post(t, "", "COPY product.t FROM 's3://test/in/staging.txt'").body, name)
+	}
+}
