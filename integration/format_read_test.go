@@ -39,6 +39,11 @@ func TestFormatMessyFiles(t *testing.T) {
 	require.Positive(t, read)
 }
 
+func formatInDoubt(err error) bool {
+	message, _ := pushdown.Explain(err.Error())
+	return strings.HasSuffix(message, "a quote may not be closed")
+}
+
 // The same holds without the second pass, for files that end in a line feed.
 func TestFormatHastyReads(t *testing.T) {
 	field := rapid.SampledFrom([]string{"", "a", "a", "1", `"x"`, `""`, `"`, `"a`, `a"`, `"a""`, "\"a\n\"", "\"a\nb\"", `"a,b"`, " ", "\r"})
@@ -54,7 +59,7 @@ func TestFormatHastyReads(t *testing.T) {
 		}
 		if _, pushed := formatBoth(t, []byte(text), source); pushed.err == nil {
 			read++
-		} else if pushdown.InDoubt(pushed.err.Error()) {
+		} else if formatInDoubt(pushed.err) {
 			doubted++
 		}
 	})
@@ -69,7 +74,7 @@ func TestFormatLinesThatEndInTwoCarriageReturns(t *testing.T) {
 	source.Hasty = true
 	_, pushed := formatBoth(t, text, source)
 	require.Error(t, pushed.err)
-	require.True(t, pushdown.InDoubt(pushed.err.Error()), pushed.err)
+	require.True(t, formatInDoubt(pushed.err), pushed.err)
 }
 
 func TestFormatQuotesThatOnlySeemClosed(t *testing.T) {
@@ -82,7 +87,7 @@ func TestFormatQuotesThatOnlySeemClosed(t *testing.T) {
 		}
 		for _, text := range []string{"\ufeff\"x, y\",z\n1,a\n", "x,y\n5\" pipe,\"a\"\n", "x,y\n1,\"a,\"\n", "x,y\n\"a\nb\",\"c\nd\"\n"} {
 			_, pushed := formatBoth(t, []byte(text), source)
-			require.True(t, pushed.err == nil || hasty && pushdown.InDoubt(pushed.err.Error()), "%q: %v", text, pushed.err)
+			require.True(t, pushed.err == nil || hasty && formatInDoubt(pushed.err), "%q: %v", text, pushed.err)
 		}
 	}
 }
@@ -101,6 +106,7 @@ func TestFormatFilesAsPeopleSaveThem(t *testing.T) {
 		"1,a\n2\n":                "row 2: the row has fewer than 2 fields",
 		"\nID,Note\n1,a\n":        "row 2: the row holds the names of the columns",
 		"1,\"a\n2,b\n":            ": a quote is never closed",
+		"1,5\"\n2,\"\n3,b\n":      ": a quote is never closed",
 		"1,a\n4294967297,b\n":     `row 2, column id: "4294967297" does not fit int`,
 		",a\n":                    "row 1, column id: NULL does not fit",
 		"1,it's \\ \xe9\n":        "row 1, column note: \"it's \\ \ufffd\" does not fit varchar: it is not UTF-8",

@@ -48,7 +48,7 @@ func (s *session) plan(ctx context.Context, r *rewrite.Request) (rewrite.Plan, e
 	r.User, r.Account, r.Native, r.InlineKeys, r.Grants = s.user, s.account.Username, s.native, s.InlineKeys, s.gateway.grants
 	if s.keeper != nil {
 		var err error
-		if r.Snapshot, err = s.keeper.Snapshot(ctx); err != nil {
+		if r.Snapshot, err = s.keeper.Snapshot(ctx, s.stepAside); err != nil {
 			return rewrite.Plan{}, err
 		}
 	}

@@ -62,9 +62,11 @@ func (v *survey) usersOf(s *stored, inline bool) []object {
 
 // Snapshot returns what leads to Sluice's keys. It reflects every statement that has ended
 // on a gateway of this catalog, and changes made directly on the backend within surveyInterval.
-func (k *Keeper) Snapshot(ctx context.Context) (*rewrite.Snapshot, error) {
+// It calls beforeSurvey if it must ask the backend.
+func (k *Keeper) Snapshot(ctx context.Context, beforeSurvey func()) (*rewrite.Snapshot, error) {
 	v := k.survey.Load()
 	if !k.isCurrent(ctx, v) {
+		beforeSurvey()
 		var err error
 		if v, err = k.surveySince(ctx, time.Now()); err != nil {
 			return nil, fmt.Errorf("cannot tell which tables use Sluice's keys: %w", err)

@@ -22,7 +22,7 @@ func (e *Engine) Direct(ctx context.Context, scan *external.Scan) (sql string, o
 	return e.direct(ctx, scan, false)
 }
 
-// direct may be hasty if its caller can try again without.
+// direct may be hasty if its caller can have the rows read in another way.
 func (e *Engine) direct(ctx context.Context, scan *external.Scan, hasty bool) (sql string, ok bool, err error) {
 	var selects []string
 	for _, source := range scan.Sources {

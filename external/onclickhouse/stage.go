@@ -3,10 +3,8 @@ package onclickhouse
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"sluice/external"
 	"sluice/external/pushdown"
@@ -26,55 +24,76 @@ var (
 // accessDenied is the exception for an account that has no grant of a table engine.
 const accessDenied = 497
 
-// Stage implements external.Engine. It tries the quickest way first, then the surest. If ClickHouse cannot read
-// the objects, Sluice's reader does: it gives the rows after all, or the error that MySQL's users would get.
+// Stage implements external.Engine. If ClickHouse cannot read the objects, Sluice's
+// reader does: it gives the rows after all, or the error that MySQL's users would get.
 func (e *Engine) Stage(ctx context.Context, job *external.Job, scan *external.Scan) (string, error) {
 	// This comes first, so that the rights that a statement needs do not depend on its data.
 	onDisk, err := e.createTemporary(ctx, scan, false)
 	if err != nil {
 		return "", fmt.Errorf("the rows are staged in a temporary table, which takes CREATE ARBITRARY TEMPORARY TABLE and a session that may write: %s", err.Error())
 	}
-	counted := job.Rows.Load()
-	for quick := true; ; quick = false {
-		direct, ok, err := e.direct(ctx, scan, quick)
-		if err != nil {
+	// A scan with a cap may be a filtered user's, who could tell something of hidden rows from a short cut that fails.
+	shortCuts := scan.MaxBytes == 0
+	direct, ok, err := e.direct(ctx, scan, shortCuts)
+	if err != nil {
+		return "", err
+	} else if !ok {
+		return onDisk, e.stream(ctx, job, scan, onDisk)
+	}
+	name, settings := onDisk, pushdown.Whole
+	if shortCuts && likelySize(scan) <= e.StagingMemory/2 {
+		if name, settings, err = e.inMemoryOr(ctx, scan, onDisk); err != nil {
 			return "", err
-		} else if !ok {
-			break
-		}
-		name, settings := onDisk, pushdown.Whole
-		// A scan with a cap may be a filtered user's, who could tell something of hidden rows from where they are staged.
-		if quick && scan.MaxBytes == 0 && likelySize(scan) <= e.StagingMemory/2 {
-			if name, err = e.createTemporary(ctx, scan, true); err == nil {
-				settings, err = e.withMemoryLimit(ctx, settings)
-			} else if _, denied := clickhouse.ExceptionOf(err, accessDenied); denied {
-				name, err = onDisk, nil
-			}
-			if err != nil {
-				return "", err
-			}
-		}
-		_, err = e.Link.Run(ctx, "INSERT INTO "+name+" SETTINGS "+settings+" SELECT "+nameList(scan.Columns())+" FROM "+direct, nil, func(p clickhouse.Progress) {
-			job.Rows.Add(int64(p.ReadRows))
-			job.Bytes.Add(int64(p.ReadBytes))
-		})
-		x, stopped := clickhouse.ExceptionOf(err, stoppedCodes...)
-		if err == nil {
-			staged, err := e.count(ctx, name)
-			job.Rows.Store(counted + staged)
-			return name, err
-		} else if x == nil || stopped {
-			return "", err
-		}
-		job.Rows.Store(counted)
-		if _, err := e.Query(ctx, "TRUNCATE TABLE "+name); err != nil {
-			return "", err
-		}
-		if again := quick && pushdown.InDoubt(x.Message) || name != onDisk && slices.Contains(memoryCodes, x.Code); !again {
-			break
 		}
 	}
-	return onDisk, e.stream(ctx, job, scan, onDisk)
+	query := " SELECT " + nameList(scan.Columns()) + " FROM " + direct
+	refusal, err := e.fill(ctx, job, name, settings+query)
+	if refusal != nil && name != onDisk && slices.Contains(memoryCodes, refusal.Code) {
+		name = onDisk
+		refusal, err = e.fill(ctx, job, name, pushdown.Whole+query)
+	}
+	if refusal != nil {
+		return onDisk, e.stream(ctx, job, scan, onDisk)
+	}
+	return name, err
+}
+
+// inMemoryOr returns a table in memory, if the account may have one, and the settings under which to fill it.
+func (e *Engine) inMemoryOr(ctx context.Context, scan *external.Scan, onDisk string) (name, settings string, err error) {
+	name, err = e.createTemporary(ctx, scan, true)
+	if _, denied := clickhouse.ExceptionOf(err, accessDenied); denied {
+		return onDisk, pushdown.Whole, nil
+	} else if err != nil {
+		return "", "", err
+	}
+	hasLowerLimit, err := e.value(ctx, fmt.Sprintf("SELECT toString(getSetting('max_memory_usage') BETWEEN 1 AND %d)", e.StagingMemory))
+	if hasLowerLimit != "0" {
+		return name, pushdown.Whole, err
+	}
+	return name, fmt.Sprint(pushdown.Whole, ", max_memory_usage = ", e.StagingMemory), nil
+}
+
+// fill inserts into a temporary table; rest is its settings and its query. After a refusal, the table and the job are as they were.
+func (e *Engine) fill(ctx context.Context, job *external.Job, name, rest string) (refusal *clickhouse.Exception, err error) {
+	rowsBefore, bytesBefore := job.Rows.Load(), job.Bytes.Load()
+	_, err = e.Link.Run(ctx, "INSERT INTO "+name+" SETTINGS "+rest, nil, func(p clickhouse.Progress) {
+		job.Rows.Add(int64(p.ReadRows))
+		job.Bytes.Add(int64(p.ReadBytes))
+	})
+	refusal, stopped := clickhouse.ExceptionOf(err, stoppedCodes...)
+	if err == nil {
+		staged, err := e.count(ctx, name)
+		job.Rows.Store(rowsBefore + staged)
+		return nil, err
+	} else if refusal == nil || stopped {
+		return nil, err
+	}
+	job.Rows.Store(rowsBefore)
+	job.Bytes.Store(bytesBefore)
+	if _, err := e.Query(ctx, "TRUNCATE TABLE "+name); err != nil {
+		return nil, err
+	}
+	return refusal, nil
 }
 
 func (e *Engine) createTemporary(ctx context.Context, scan *external.Scan, inMemory bool) (string, error) {
@@ -102,15 +121,6 @@ func likelySize(scan *external.Scan) (size int64) {
 		}
 	}
 	return size
-}
-
-// withMemoryLimit adds StagingMemory to a statement's settings, unless the session's own limit is lower.
-func (e *Engine) withMemoryLimit(ctx context.Context, settings string) (string, error) {
-	lower, err := e.value(ctx, fmt.Sprintf("SELECT toString(getSetting('max_memory_usage') BETWEEN 1 AND %d)", e.StagingMemory))
-	if lower == "0" {
-		settings += fmt.Sprint(", max_memory_usage = ", e.StagingMemory)
-	}
-	return settings, err
 }
 
 func nameList(columns []rows.Column) string {
@@ -141,46 +151,4 @@ func (e *Engine) stream(ctx context.Context, job *external.Job, scan *external.S
 		return err
 	}
 	return flush()
-}
-
-// Load implements external.Engine. ClickHouse cannot roll back, so every row is staged before the first is inserted.
-func (e *Engine) Load(ctx context.Context, job *external.Job, scan *external.Scan, target external.Target) (err error) {
-	if scan.Options.Zone, err = e.zoneOf(ctx, target, scan.Columns()); err != nil {
-		return err
-	}
-	staged, err := e.Stage(ctx, job, scan)
-	if err != nil {
-		return err
-	}
-	_, err = e.Query(ctx, "INSERT INTO "+target.In(dialect)+" ("+nameList(scan.Columns())+") SETTINGS "+pushdown.Whole+" SELECT * FROM "+staged)
-	if err != nil {
-		return fmt.Errorf("every row was read, but inserting them failed, and some may remain in %s: %s", target, err.Error())
-	}
-	return nil
-}
-
-// zoneOf returns the zone of a time without an offset: that of the target's columns if they have one in common, else the session's.
-func (e *Engine) zoneOf(ctx context.Context, target external.Target, columns []rows.Column) (*time.Location, error) {
-	instants := slices.DeleteFunc(slices.Clone(columns), func(c rows.Column) bool { return c.Type.Kind != rows.Timestamp })
-	if len(instants) == 0 {
-		return time.UTC, nil
-	}
-	session, err := e.Zone(ctx)
-	if err != nil {
-		return nil, err
-	}
-	described, err := e.describe(ctx, "TABLE "+target.In(dialect))
-	if err != nil {
-		return nil, err
-	}
-	zones := map[string]bool{}
-	for _, d := range described {
-		if slices.ContainsFunc(instants, func(c rows.Column) bool { return c.Name == d[0] }) {
-			zones[append(strings.Split(d[1], "'"), session.String())[1]] = true
-		}
-	}
-	if len(zones) == 1 {
-		return time.LoadLocation(slices.Collect(maps.Keys(zones))[0])
-	}
-	return session, nil
 }

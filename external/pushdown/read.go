@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"sluice/external/format"
 	"sluice/external/rows"
@@ -23,7 +22,7 @@ type Source struct {
 	// Own says that Sluice wrote every object, which spares quoted text a second pass.
 	Own bool
 	// Hasty spares it too, if MayHasten and if every object ends in a line feed. The read then
-	// fails, in a way that InDoubt tells, at a row that an unclosed quote could have made.
+	// fails at any row that an unclosed quote could have made, though it may be sound.
 	Hasty bool
 }
 
@@ -31,14 +30,6 @@ type Source struct {
 func (r Source) MayHasten() bool {
 	f := r.Format
 	return !r.Own && !f.Parquet && readsAlike(f) && f.Quote != "" && f.Null == "" && !f.TrailingNulls && len(r.Columns) > 1
-}
-
-const doubt = "a quote may not be closed"
-
-// InDoubt reports whether an exception is a Hasty read's, so that an ordinary one may succeed.
-func InDoubt(exception string) bool {
-	message, _ := Explain(exception)
-	return strings.HasSuffix(message, ": "+doubt)
 }
 
 // readSettings keep the session's settings from changing what a statement reads.

@@ -24,7 +24,7 @@ func (t *textScan) guard(raw []string, keep string, hasty bool) string {
 	var bad faults
 	if hasty { // such a quote takes in the file's last line feed. In an earlier column it leaves the row short
 		// Nullable also keeps the first carriage return of two that end a line, which Variant does not.
-		bad.add(fmt.Sprintf(`endsWith(%s, '\n') OR endsWith(%[1]s, '\r') OR assumeNotNull(%s) < %d AND (%s OR NOT %s)`, raw[n-1], rowNumber, t.Skip, t.lacks(n-1), t.lacks(n)), doubt)
+		bad.add(fmt.Sprintf(`endsWith(%s, '\n') OR endsWith(%[1]s, '\r') OR assumeNotNull(%s) < %d AND (%s OR NOT %s)`, raw[n-1], rowNumber, t.Skip, t.lacks(n-1), t.lacks(n)), "a quote may not be closed")
 	}
 	if escape := t.EscapeMark(); escape != "" {
 		plain := missing
@@ -110,7 +110,8 @@ func lowerNames(columns []rows.Column) string {
 }
 
 // audit finds a quote that is never closed, which ClickHouse takes to enclose the rest of the file. Such a
-// quote starts a field in the last line that has an odd number. If it could also end one, the total decides.
+// quote starts a field in the last line that has an odd number. If it could also end one, the
+// totals decide: it does only if such lines are even in number, and half of them start a field before it.
 // A stray quote in a bare field makes that line's number even, so the last line with an undoubled quote is parsed too.
 func (t *textScan) audit(call Call) string {
 	delimiter := regexp.QuoteMeta(t.Delimiter)
@@ -124,7 +125,8 @@ func (t *textScan) audit(call Call) string {
 	}
 	return fmt.Sprintf(`SELECT _path AS object, countIf(odd) AS odds, toValidUTF8(argMaxIf(line, _row_number, odd)) AS last, `+
 		`toValidUTF8(argMaxIf(line, _row_number, undoubled)) AS final, multiIf(max(returns), '`+loneReturns+`', `+
-		`match(last, %s) AND (odds %% 2 = 1 OR NOT match(last, %s)) OR final != ifNull(last, '') AND match(final, %s), 'a quote is never closed', '') AS cause `+
+		`match(last, %s) AND (odds %% 2 = 1 OR 2 * countIf(odd AND match(toValidUTF8(line), %[1]s)) <= odds OR NOT match(last, %s)) `+
+		`OR final != ifNull(last, '') AND match(final, %s), 'a quote is never closed', '') AS cause `+
 		`FROM (SELECT _path, _row_number, line, (countSubstrings(line, '"') AS quotes) %% 2 = 1 AS odd, quotes > 2 * countSubstrings(line, '""') AS undoubled, `+
 		`%t AND assumeNotNull(_row_number) = 0 AND match(line, '^([^"]|"[^"]*")*\r[^\r]') OR endsWith(line, %s) AS returns FROM %s) WHERE undoubled OR returns GROUP BY _path`,
 		opens, closes, endsOpen, t.takesOneField(), literal(returns), call(list("format = 'LineAsString'", "structure = 'line String'", compression(t.Format))))

@@ -174,7 +174,7 @@ func (c prefixedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 // lends it a second one only when a wait grows long, so that a client that
 // leaves, or a backend that hangs up, is noticed at no cost to quick exchanges.
 func (c *Conn) Await(peer *Conn) error {
-	if len(c.Buffered()) > 0 {
+	if c.keeps = true; len(c.Buffered()) > 0 {
 		return nil
 	}
 	for fresh := false; !fresh; {

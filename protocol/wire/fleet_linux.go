@@ -36,8 +36,8 @@ func uptime() time.Duration { return time.Since(epoch) }
 func loopFor(seat uint32) *loop {
 	fleet.mu.Lock()
 	defer fleet.mu.Unlock()
-	lane := laneOf(seat)
-	if int(lane) >= runtime.GOMAXPROCS(0)-1 {
+	lane, hasLoop := laneOf(seat)
+	if !hasLoop {
 		return nil
 	}
 	if fleet.loops[lane] == nil && uptime() > fleet.refusedUntil {
@@ -50,7 +50,7 @@ func loopFor(seat uint32) *loop {
 	return fleet.loops[lane]
 }
 
-func laneOf(seat uint32) uint32 {
+func laneOf(seat uint32) (lane uint32, hasLoop bool) {
 	if elapsed := uptime() - fleet.measured; elapsed > patience {
 		var usage unix.Rusage
 		_ = unix.Getrusage(unix.RUSAGE_SELF, &usage) // it fails only for other arguments
@@ -58,7 +58,8 @@ func laneOf(seat uint32) uint32 {
 		fleet.lanes = lanesFor(float64(cpu-fleet.cpu)/float64(elapsed), fleet.lanes)
 		fleet.cpu, fleet.measured = cpu, fleet.measured+elapsed
 	}
-	return seat % fleet.lanes
+	lane = seat % fleet.lanes
+	return lane, int(lane) < runtime.GOMAXPROCS(0)-1
 }
 
 // lanesFor returns how many lanes a load of so many processors needs, given how many there are.
@@ -70,7 +71,8 @@ func lanesFor(load float64, lanes uint32) uint32 {
 func belongs(seat uint32, l *loop) bool {
 	fleet.mu.Lock()
 	defer fleet.mu.Unlock()
-	return fleet.loops[laneOf(seat)] == l
+	lane, hasLoop := laneOf(seat)
+	return hasLoop && fleet.loops[lane] == l
 }
 
 func retire(l *loop) {

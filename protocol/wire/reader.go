@@ -35,6 +35,8 @@ type Reader struct {
 	relay      io.Writer
 	// crowded records that the last read filled the window.
 	crowded bool
+	// keeps says that someone calls Shrink when the stream idles, so a large window may be kept until then.
+	keeps bool
 }
 
 // NewReader returns a Reader of source.
@@ -128,7 +130,7 @@ func (r *Reader) fill(want int) error {
 		return err
 	}
 	switch unread := r.w - r.r; {
-	case r.crowded && len(r.buf) < bulkSize, unread == 0 && len(r.buf) > bulkSize && (len(r.buf) > keptSize || r.w < len(r.buf)/4):
+	case r.crowded && len(r.buf) < bulkSize, unread == 0 && len(r.buf) > bulkSize && (!r.keeps || len(r.buf) > keptSize || r.w < len(r.buf)/4):
 		r.moveTo(bulkBuffers.Get().(*[bulkSize]byte)[:])
 	case unread == len(r.buf) && want <= 16*unread:
 		r.moveTo(make([]byte, max(want, 2*unread)))

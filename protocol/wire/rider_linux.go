@@ -7,6 +7,9 @@ import (
 	"time"
 )
 
+// noLoopRest is how many steps a session takes before it asks again for a loop that it could not have.
+const noLoopRest = 1000
+
 // A rider is a session on a loop. Its steps run as a coroutine, which is suspended at each read.
 // The session's own goroutine sleeps until the loop drops it, and then has the step finished in the ordinary way.
 //
@@ -37,7 +40,7 @@ func ride(c, peer *Conn, step func() error, more func() bool) (rest int, err err
 	}
 	l := loopFor(near.seat)
 	if l == nil {
-		return 0, nil
+		return noLoopRest, nil
 	}
 	r := &rider{sockets: [2]*rawSocket{near, far}, dropped: make(chan struct{})}
 	alight := func() {
