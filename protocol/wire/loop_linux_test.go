@@ -106,7 +106,8 @@ func readMessage(from io.Reader) ([]byte, error) {
 	if _, err := io.ReadFull(from, head); err != nil {
 		return nil, err
 	}
-	message := append(head, make([]byte, binary.BigEndian.Uint32(head)-4)...)
+	message := make([]byte, binary.BigEndian.Uint32(head))
+	copy(message, head)
 	_, err := io.ReadFull(from, message[4:])
 	return message, err
 }
