@@ -117,6 +117,9 @@ func (b *bench) compare(w workload) (medians []sample, err error) {
 			medians = append(medians, sample{median(of, func(s sample) time.Duration { return s.wall }), median(of, func(s sample) time.Duration { return s.cpu }),
 				median(of, func(s sample) time.Duration { return s.p99 }), of[*rounds-1].peak})
 		}
+		if w.after != nil {
+			return w.after()
+		}
 		return nil
 	})
 	return medians, err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,8 +22,8 @@ type workload struct {
 	name, listener string
 	run            func(path) (int, error)
 	load           func(path) (units int, p99 time.Duration, err error)
-	// before, if set, runs once.
-	before func() error
+	// before and after, if set, run once.
+	before, after func() error
 }
 
 // rowSize is about the size of each row of a large result or INSERT.
@@ -74,7 +75,15 @@ func (b *bench) workloads() []workload {
 		{"HTTP large INSERT, VALUES", "http", func(p path) (int, error) { return feed(curl(p, "INSERT+INTO+sink+VALUES"), repeat("('"+row[5:]+"'),")) }},
 		{"native large INSERT", "native", nativeInsert},
 	}
-	all := statementWorkloads()
+	reload := func(old, now string) func() error {
+		return func() error {
+			_, err := b.sluice.Reload(old, now)
+			return err
+		}
+	}
+	const on, off = "\nusers:", "\nio_uring: false\nusers:"
+	all := slices.Insert(statementWorkloads(), 1, workload{name: "MySQL point select, no io_uring", listener: "mysql",
+		load: pointSelects(16, "--db-ps-mode=disable"), before: reload(on, off), after: reload(off, on)})
 	for _, t := range transfers {
 		all = append(all, workload{name: t.name, listener: t.listener, run: t.run})
 	}
