@@ -30,7 +30,7 @@ func (b *bench) auditCost() error {
 		defer g.Drain()
 		paths = append(paths, path{g.Addresses["mysql"], "loader", services.Password, g.Process})
 	}
-	for _, w := range b.workloads()[:2] {
+	for _, w := range pointSelectWorkloads() {
 		var pairs [][2]sample
 		for range 3 * *rounds {
 			var pair [2]sample

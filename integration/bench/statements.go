@@ -23,15 +23,24 @@ import (
 
 type loadFunc = func(path) (units int, p99 time.Duration, err error)
 
-// statementWorkloads are many small exchanges. Those on MySQL read a table that has a row policy.
-func statementWorkloads() []workload {
-	const text = "--db-ps-mode=disable"
-	list := "0" + strings.Repeat(",1234567", 100<<10/8)
+// asText keeps sysbench from preparing its statements.
+const asText = "--db-ps-mode=disable"
+
+func pointSelectWorkloads() []workload {
 	return []workload{
-		{name: "MySQL point select, text", listener: "mysql", load: pointSelects(16, text)},
+		{name: "MySQL point select, text", listener: "mysql", load: pointSelects(16, asText)},
 		{name: "MySQL point select, prepared", listener: "mysql", load: pointSelects(16)},
-		{name: "MySQL point select, 1 client", listener: "mysql", load: pointSelects(1, text)},
-		{name: "MySQL point select, 256 clients", listener: "mysql", load: pointSelects(256, text)},
+	}
+}
+
+// statementWorkloads are many small exchanges. Those on MySQL read a table that has a row policy.
+func (b *bench) statementWorkloads() []workload {
+	list := "0" + strings.Repeat(",1234567", 100<<10/8)
+	const on, off = "\nusers:", "\nio_uring: false\nusers:"
+	return append(pointSelectWorkloads(), []workload{
+		{name: "MySQL point select, no io_uring", listener: "mysql", load: pointSelects(16, asText), before: b.reload(on, off), after: b.reload(off, on)},
+		{name: "MySQL point select, 1 client", listener: "mysql", load: pointSelects(1, asText)},
+		{name: "MySQL point select, 256 clients", listener: "mysql", load: pointSelects(256, asText)},
 		{name: "MySQL statements that never repeat", listener: "mysql", load: mysqlLoad(true, func() string {
 			return fmt.Sprintf("SELECT c AS c%d FROM sbtest1 WHERE id = 7", rand.Uint64())
 		})},
@@ -43,6 +52,14 @@ func statementWorkloads() []workload {
 		{name: "HTTP SELECT 1, TLS", listener: secure, load: wrk(secure, "SELECT+1")},
 		{name: "HTTP point select", listener: "http", load: wrk("http", "SELECT+k+FROM+guarded+WHERE+id=7")},
 		{name: "native SELECT 1", listener: "native", load: nativeSelects},
+	}...)
+}
+
+// reload returns a step that edits the gateway's configuration.
+func (b *bench) reload(old, now string) func() error {
+	return func() error {
+		_, err := b.sluice.Reload(old, now)
+		return err
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
-	"slices"
 	"strings"
 	"time"
 
@@ -75,20 +74,12 @@ func (b *bench) workloads() []workload {
 		{"HTTP large INSERT, VALUES", "http", func(p path) (int, error) { return feed(curl(p, "INSERT+INTO+sink+VALUES"), repeat("('"+row[5:]+"'),")) }},
 		{"native large INSERT", "native", nativeInsert},
 	}
-	reload := func(old, now string) func() error {
-		return func() error {
-			_, err := b.sluice.Reload(old, now)
-			return err
-		}
-	}
-	const on, off = "\nusers:", "\nio_uring: false\nusers:"
-	all := slices.Insert(statementWorkloads(), 1, workload{name: "MySQL point select, no io_uring", listener: "mysql",
-		load: pointSelects(16, "--db-ps-mode=disable"), before: reload(on, off), after: reload(off, on)})
+	all := b.statementWorkloads()
 	for _, t := range transfers {
 		all = append(all, workload{name: t.name, listener: t.listener, run: t.run})
 	}
 	// This one leaves its policies behind.
-	return append(all, workload{name: "MySQL point select, 1,000 policies", listener: "mysql", load: pointSelects(16, "--db-ps-mode=disable"), before: b.addPolicies})
+	return append(all, workload{name: "MySQL point select, 1,000 policies", listener: "mysql", load: pointSelects(16, asText), before: b.addPolicies})
 }
 
 func (b *bench) mysql(p path, args ...string) *exec.Cmd {
