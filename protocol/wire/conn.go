@@ -39,7 +39,7 @@ type Conn struct {
 	stallLimit time.Duration
 	stalled    bool
 	share      share
-	// calm counts the steps of Repeat since it last had a deadline set.
+	// calm counts the steps of Repeat since it last waited long, or had a deadline other than Await's.
 	calm int
 }
 
@@ -68,7 +68,7 @@ func (p source) Read(b []byte) (int, error) {
 func (c *Conn) readPatiently(b []byte) (int, error) {
 	n, err := c.stream.Read(b)
 	if err != nil && c.armed && !c.awaiting && errors.Is(err, os.ErrDeadlineExceeded) {
-		c.SetReadDeadline(time.Time{})
+		c.arm(time.Time{})
 		return c.stream.Read(b)
 	}
 	return n, err
@@ -179,8 +179,7 @@ func (c *Conn) Await(peer *Conn) error {
 	}
 	for fresh := false; !fresh; {
 		if fresh = !c.armed; fresh {
-			c.SetReadDeadline(time.Now().Add(patience))
-			c.armed = true
+			c.arm(time.Now().Add(patience))
 		}
 		c.awaiting = true
 		_, err := c.Peek(1)
@@ -188,9 +187,15 @@ func (c *Conn) Await(peer *Conn) error {
 		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			return err
 		}
-		c.SetReadDeadline(time.Time{})
+		c.arm(time.Time{})
 	}
 	return c.awaitWatching(peer)
+}
+
+// arm sets Await's deadline, or with the zero time lifts it. That says nothing of how busy the session is.
+func (c *Conn) arm(t time.Time) {
+	_ = c.tcp.SetReadDeadline(t)
+	c.armed = !t.IsZero()
 }
 
 // expireAwait has an Await that is under way set its deadline afresh.

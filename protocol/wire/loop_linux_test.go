@@ -177,6 +177,17 @@ func TestRidersKeepEveryByte(t *testing.T) {
 	})
 }
 
+func TestSlowButSteadySessionBoards(t *testing.T) {
+	needRings(t)
+	r := startRelay(t, nil)
+	for i := 0; i < 20*calmSteps && !r.riding.Load(); i++ {
+		time.Sleep(2 * patience / calmSteps)
+		require.NoError(t, r.exchange(0, 1))
+	}
+	require.True(t, r.riding.Load())
+	require.ErrorIs(t, r.stop(), io.EOF)
+}
+
 func TestClientThatDoesNotReadHoldsUpNoOne(t *testing.T) {
 	needRings(t)
 	slow, other := startRelay(t, nil), startRelay(t, nil)

@@ -2,7 +2,8 @@ package wire
 
 import "sync/atomic"
 
-// calmSteps is how many steps a session takes within patience before it is worth moving to a loop.
+// calmSteps is how many steps a session takes without idling before it is worth moving to a loop.
+// Their rate does not count: the more sessions share a busy backend, the slower each is.
 const calmSteps = 16
 
 var riders atomic.Int64
