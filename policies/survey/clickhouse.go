@@ -30,16 +30,17 @@ const clickHouseFunctions = `
 func (ClickHouse) definitions(ctx context.Context, conns []Conn) (policies.Definitions, error) {
 	d := policies.Definitions{Relations: map[policies.Name]policies.Relation{}, TableFunctions: map[string]bool{}}
 	functions := map[policies.Program]bool{}
-	for i, conn := range conns {
-		sql := clickHouseDefinitions
-		if !slices.ContainsFunc(conns[:i], func(earlier Conn) bool { return earlier.Address == conn.Address }) {
-			sql += clickHouseFunctions
+	all, err := askEach(ctx, conns, func(i int) []string {
+		if slices.ContainsFunc(conns[:i], func(earlier Conn) bool { return earlier.Address == conns[i].Address }) {
+			return []string{clickHouseDefinitions}
 		}
-		rows, err := conn.Query(ctx, sql)
-		if err != nil {
-			return d, err
-		}
-		for _, row := range rows {
+		return []string{clickHouseDefinitions + clickHouseFunctions}
+	})
+	if err != nil {
+		return d, err
+	}
+	for _, answers := range all {
+		for _, row := range answers[0] {
 			switch r := (policies.Relation{Name: policies.Name{Database: row[0], Table: row[1]}, Engine: row[2], Text: row[3]}); {
 			case r.Database != "":
 				if row[4] != "" {

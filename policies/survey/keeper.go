@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"sluice/policies"
 )
 
@@ -170,6 +172,29 @@ func connected(ctx context.Context, dial Dialer, do func(context.Context, []Conn
 		return fmt.Errorf("cannot tell what reaches a protected table: %s", err.Error())
 	}
 	return nil
+}
+
+// An answer is the rows of one statement.
+type answer = [][]string
+
+// askEach runs on each connection the statements that queries gives for its index, and returns their answers in order.
+// All work at once, since a client's statement may be waiting, and a cluster may have many nodes.
+func askEach(ctx context.Context, conns []Conn, queries func(i int) []string) ([][]answer, error) {
+	answers := make([][]answer, len(conns))
+	all, ctx := errgroup.WithContext(ctx)
+	for i, conn := range conns {
+		all.Go(func() error {
+			for _, sql := range queries(i) {
+				rows, err := conn.Query(ctx, sql)
+				if err != nil {
+					return err
+				}
+				answers[i] = append(answers[i], rows)
+			}
+			return nil
+		})
+	}
+	return answers, all.Wait()
 }
 
 // columns takes each relation's from the first connection that sees any.

@@ -32,14 +32,13 @@ func (m MySQL) definitions(ctx context.Context, conns []Conn) (policies.Definiti
 	d := policies.Definitions{Relations: map[policies.Name]policies.Relation{}}
 	views, programs := map[policies.Name]string{}, map[[4]string]string{}
 	var sights []triggerSight
-	for _, conn := range conns {
-		var answers [7][][]string
-		for i, sql := range []string{"SELECT @@lower_case_table_names", "SHOW GRANTS", mysqlTables, mysqlViews, mysqlPrograms, mysqlTriggers, mysqlEvents} {
-			var err error
-			if answers[i], err = conn.Query(ctx, sql); err != nil {
-				return d, err
-			}
-		}
+	all, err := askEach(ctx, conns, func(int) []string {
+		return []string{"SELECT @@lower_case_table_names", "SHOW GRANTS", mysqlTables, mysqlViews, mysqlPrograms, mysqlTriggers, mysqlEvents}
+	})
+	if err != nil {
+		return d, err
+	}
+	for _, answers := range all {
 		d.FoldsNames = !slices.Equal(slices.Concat(answers[0]...), []string{"0"})
 		sights = append(sights, m.readGrants(slices.Concat(answers[1]...)))
 		for _, row := range answers[2] {
