@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -31,7 +30,8 @@ func (b *bench) auditCost() error {
 		paths = append(paths, path{g.Addresses["mysql"], "loader", services.Password, g.Process})
 	}
 	for _, w := range pointSelectWorkloads() {
-		var pairs [][2]sample
+		var without, with []sample
+		var ratios []float64
 		for range 3 * *rounds {
 			var pair [2]sample
 			var both errgroup.Group
@@ -44,18 +44,11 @@ func (b *bench) auditCost() error {
 			if err := both.Wait(); err != nil {
 				return err
 			}
-			pairs = append(pairs, pair)
-		}
-		var ratios []float64
-		for _, pair := range pairs {
-			ratios = append(ratios, float64(pair[1].cpu)/float64(pair[0].cpu))
+			without, with, ratios = append(without, pair[0]), append(with, pair[1]), append(ratios, float64(pair[1].cpu)/float64(pair[0].cpu))
 		}
 		slices.Sort(ratios)
-		cpu := func(i int) time.Duration {
-			return short(median(pairs, func(p [2]sample) time.Duration { return p[i].cpu }))
-		}
 		fmt.Printf("audit and metrics, %s, on a protected table: proxy CPU without %v, with %v, × %.3f (from %.3f to %.3f)\n",
-			w.name, cpu(0), cpu(1), ratios[len(ratios)/2], ratios[0], ratios[len(ratios)-1])
+			w.name, short(medianSample(without).cpu), short(medianSample(with).cpu), ratios[len(ratios)/2], ratios[0], ratios[len(ratios)-1])
 	}
 	if log, err := os.ReadFile(filepath.Join(b.Dir, "observed-true", "audit.jsonl")); !bytes.Contains(log, []byte(`"event":"read"`)) {
 		return errors.Join(errors.New("the reads were not audited"), err)

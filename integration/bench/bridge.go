@@ -44,23 +44,15 @@ func (b *bench) bridge() error {
 		{workload{name: "mysql --quick", run: client}, bridged},
 		{workload{name: "go-sql-driver", run: func(p path) (int, error) { return drain(p, query) }}, bridged},
 	}
-	samples := make([][]sample, len(ways))
-	for range *rounds {
-		for i, way := range ways {
-			s, err := measure(way.workload, way.path)
-			if err != nil {
-				return err
-			}
-			samples[i] = append(samples[i], s)
-		}
+	medians, err := inTurn(len(ways), func(i int) (sample, error) { return measure(ways[i].workload, ways[i].path) })
+	if err != nil {
+		return err
 	}
-	wall := func(i int) time.Duration { return median(samples[i], func(s sample) time.Duration { return s.wall }) }
-	fmt.Printf("a million rows, %s: %v\n", ways[0].name, short(wall(0)))
-	for i := 1; i < len(ways); i++ {
-		fmt.Printf("a million rows, %s: %v, × %.2f; Sluice's CPU %v, peak %d MB\n", ways[i].name, short(wall(i)), float64(wall(i))/float64(wall(0)),
-			short(median(samples[i], func(s sample) time.Duration { return s.cpu })), samples[i][*rounds-1].peak>>20)
+	fmt.Printf("a million rows, %s: %v\n", ways[0].name, short(medians[0].wall))
+	for i, m := range medians[1:] {
+		fmt.Printf("a million rows, %s: %v, × %.2f; Sluice's CPU %v, peak %d MB\n", ways[i+1].name, short(m.wall), float64(m.wall)/float64(medians[0].wall), short(m.cpu), m.peak>>20)
 	}
-	fmt.Printf("a million rows, the mysql client's own CPU: %v\n", short(median(printing, func(d time.Duration) time.Duration { return d })))
+	fmt.Printf("a million rows, the mysql client's own CPU: %v\n", short(median(printing)))
 	return nil
 }
 

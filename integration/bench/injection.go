@@ -39,8 +39,7 @@ func (b *bench) injection() error {
 				times[way] = append(times[way], time.Since(start))
 			}
 		}
-		same := func(d time.Duration) time.Duration { return d }
-		written, supplied := median(times[0], same), median(times[1], same)
+		written, supplied := median(times[0]), median(times[1])
 		fmt.Printf("injection, %s: keys written %v, keys supplied %v, × %.3f\n", c.name, short(written), short(supplied), float64(supplied)/float64(written))
 	}
 	return nil

@@ -14,7 +14,6 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
-	"time"
 
 	"sluice/integration/services"
 )
@@ -97,25 +96,14 @@ func (b *bench) table(workloads []workload) error {
 // compare returns the medians of the direct path, HAProxy, Sluice and the peer if there is one.
 func (b *bench) compare(w workload) (medians []sample, err error) {
 	err = b.withSluice(func() error {
-		paths := b.paths(w.listener)
-		samples := make([][]sample, len(paths))
 		if w.before != nil {
 			if err := w.before(); err != nil {
 				return err
 			}
 		}
-		for range *rounds {
-			for i, p := range paths {
-				s, err := measure(w, p)
-				if err != nil {
-					return err
-				}
-				samples[i] = append(samples[i], s)
-			}
-		}
-		for _, of := range samples {
-			medians = append(medians, sample{median(of, func(s sample) time.Duration { return s.wall }), median(of, func(s sample) time.Duration { return s.cpu }),
-				median(of, func(s sample) time.Duration { return s.p99 }), of[*rounds-1].peak})
+		paths := b.paths(w.listener)
+		if medians, err = inTurn(len(paths), func(i int) (sample, error) { return measure(w, paths[i]) }); err != nil {
+			return err
 		}
 		if w.after != nil {
 			return w.after()

@@ -53,13 +53,41 @@ func measure(w workload, p path) (s sample, err error) {
 	return sample{s.wall / time.Duration(units), (after - before) / time.Duration(units), s.p99, peak}, err
 }
 
-func median[T any](items []T, value func(T) time.Duration) time.Duration {
-	values := make([]time.Duration, len(items))
-	for i, item := range items {
-		values[i] = value(item)
+// inTurn takes a sample of each of so many ways in each round, so that all see the same drift. It returns their medians.
+func inTurn(ways int, take func(way int) (sample, error)) ([]sample, error) {
+	samples := make([][]sample, ways)
+	for i := range *rounds * ways {
+		s, err := take(i % ways)
+		if err != nil {
+			return nil, err
+		}
+		samples[i%ways] = append(samples[i%ways], s)
 	}
-	slices.Sort(values)
-	return values[len(values)/2]
+	medians := make([]sample, ways)
+	for i, of := range samples {
+		medians[i] = medianSample(of)
+	}
+	return medians, nil
+}
+
+// timed takes a sample that has only the wall time.
+func timed(work func() error) (sample, error) {
+	start := time.Now()
+	err := work()
+	return sample{wall: time.Since(start)}, err
+}
+
+// medianSample has the median of each time, and the last peak.
+func medianSample(samples []sample) sample {
+	var wall, cpu, p99 []time.Duration
+	for _, s := range samples {
+		wall, cpu, p99 = append(wall, s.wall), append(cpu, s.cpu), append(p99, s.p99)
+	}
+	return sample{median(wall), median(cpu), median(p99), samples[len(samples)-1].peak}
+}
+
+func median(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2]
 }
 
 // short rounds to three digits.

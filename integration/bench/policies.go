@@ -85,8 +85,7 @@ func comparePolicy(backend string, as func(user string) differential.Runner, mor
 					return fmt.Errorf("%s gave %q by hand, and %q under the policy", c.sql, results[0], results[1])
 				}
 			}
-			same := func(d time.Duration) time.Duration { return d }
-			byHand, protected := median(times[0], same), median(times[1], same)
+			byHand, protected := median(times[0]), median(times[1])
 			fmt.Printf("policies, %s, %s%s: by hand %v, protected %v, × %.2f\n", backend, c.name, map[bool]string{true: ", behind the barrier"}[extra != ""],
 				short(byHand), short(protected), float64(protected)/float64(byHand))
 		}

@@ -108,17 +108,15 @@ func (m *mover) pipeIn(table string) func() {
 
 // race runs Sluice's way and another in turn, each after before, and prints their medians.
 func (m *mover) race(what, other string, before, theirs, ours func()) {
-	var times [2][]time.Duration
-	for range *rounds {
-		for i, run := range []func(){theirs, ours} {
-			before()
-			start := time.Now()
-			run()
-			times[i] = append(times[i], time.Since(start))
-		}
-	}
-	same := func(d time.Duration) time.Duration { return d }
-	if a, b := median(times[0], same), median(times[1], same); m.err == nil {
+	medians, err := inTurn(2, func(i int) (sample, error) {
+		before()
+		return timed(func() error {
+			[]func(){theirs, ours}[i]()
+			return m.err
+		})
+	})
+	if err == nil {
+		a, b := medians[0].wall, medians[1].wall
 		fmt.Printf("%s: %s %v, Sluice %v, × %.2f\n", what, other, short(a), short(b), float64(b)/float64(a))
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"time"
 
 	externalrows "sluice/external/rows"
 	"sluice/external/tunnel"
@@ -86,8 +85,7 @@ func (b *bench) tunnelRates(server *maxcompute.Server, count int) error {
 	if server.Set(maxcompute.Options{}); err != nil {
 		return err
 	}
-	var medians []time.Duration
-	for _, run := range []func() error{
+	ways := []func() error{
 		func() error { return decode(compressed, func(externalrows.Row) {}) },
 		func() error { return decode(plain, func(externalrows.Row) {}) },
 		func() error {
@@ -99,21 +97,15 @@ func (b *bench) tunnelRates(server *maxcompute.Server, count int) error {
 				"LOAD DATA LOCAL INFILE '/dev/stdin' INTO TABLE tunnel_sales"), bytes.NewReader(text.Bytes()))
 			return err
 		},
-	} {
-		var samples []sample
-		for range *rounds {
-			s, err := measure(workload{run: func(path) (int, error) { return 1, run() }}, path{})
-			if err != nil {
-				return err
-			}
-			samples = append(samples, s)
-		}
-		medians = append(medians, median(samples, func(s sample) time.Duration { return s.wall }))
 	}
-	clickhouse, mysql := medians[2], medians[3]
+	medians, err := inTurn(len(ways), func(i int) (sample, error) { return timed(ways[i]) })
+	if err != nil {
+		return err
+	}
+	clickhouse, mysql := medians[2].wall, medians[3].wall
 	for i, stream := range []string{"compressed", "uncompressed"} {
 		fmt.Printf("tunnel, decoding one %s range of %d rows: %v, × %.2f ClickHouse's insert (%v), × %.2f MySQL's (%v)\n", stream, count,
-			short(medians[i]), float64(medians[i])/float64(clickhouse), short(clickhouse), float64(medians[i])/float64(mysql), short(mysql))
+			short(medians[i].wall), float64(medians[i].wall)/float64(clickhouse), short(clickhouse), float64(medians[i].wall)/float64(mysql), short(mysql))
 	}
 	return nil
 }
