@@ -211,8 +211,9 @@ func BenchmarkNewShape(b *testing.B) {
 
 func BenchmarkLongStatements(b *testing.B) {
 	for name, text := range map[string]string{
-		"list": "SELECT note FROM orders WHERE id NOT IN (0" + strings.Repeat(",1234567", 100<<10/8) + ")",
-		"rows": "INSERT INTO labels VALUES (1)" + strings.Repeat(",(1234567,'"+strings.Repeat("x", 200)+"')", 5000),
+		"list":         "SELECT note FROM orders WHERE id NOT IN (0" + strings.Repeat(",1234567", 100<<10/8) + ")",
+		"short values": "INSERT INTO labels VALUES (1)" + strings.Repeat(",(1234567,1234.56,'name 1234567','2031-01-02 03:04:05',NULL)", 17000),
+		"rows":         "INSERT INTO labels VALUES (1)" + strings.Repeat(",(1234567,'"+strings.Repeat("x", 200)+"')", 5000),
 	} {
 		b.Run(name, func(b *testing.B) {
 			r := policedRequest("mysql", text)

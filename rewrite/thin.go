@@ -19,31 +19,10 @@ func tokenizeThinly(text string, mode sqltext.Mode) *tokens {
 		case token.IsAny("VALUES", "VALUE") && t.at(0).IsAny("INSERT", "REPLACE"):
 			rows = true
 		case token.Is(")") && rows:
-			for ahead := lexer; skipConstantRow(&ahead); {
-				lexer = ahead
-			}
+			lexer.SkipConstantRows()
 		}
 	}
 	return t
-}
-
-// skipConstantRow consumes a comma and a row. It reports false if something else comes, or the row holds more than constants.
-func skipConstantRow(lexer *sqltext.Lexer) bool {
-	is := func(token sqltext.Token, symbol byte) bool {
-		return token.Kind == sqltext.Symbol && token.Text[0] == symbol
-	}
-	if !is(lexer.Next(), ',') || !is(lexer.Next(), '(') {
-		return false
-	}
-	for {
-		switch token := lexer.Next(); {
-		case token.Kind == sqltext.Number, token.Kind == sqltext.String, is(token, ','), is(token, '-'):
-		case is(token, ')'):
-			return true
-		case !token.IsAny("NULL", "TRUE", "FALSE", "_binary"):
-			return false
-		}
-	}
 }
 
 // An integerList finds IN (1, 2, 3) among tokens, so that its first item can stand for all of them.

@@ -65,29 +65,6 @@ func (l *Lexer) Accept(texts ...string) bool {
 	return true
 }
 
-// SkipIntegers follows an item of a list. It consumes the items after it for as long as each
-// is a plain integer of up to 18 digits, and returns where the last of them ends.
-func (l *Lexer) SkipIntegers() int {
-	const longest = 18
-	text, end := l.text, l.pos
-	for end < len(text) && text[end] == ',' {
-		start := end + 1
-		for start < len(text) && isSpace(text[start]) {
-			start++
-		}
-		next := start
-		for next < len(text) && isDigit(text[next]) {
-			next++
-		}
-		if next == start || next-start > longest || next == len(text) || text[next] != ',' && text[next] != ')' {
-			break
-		}
-		end = next
-	}
-	l.pos = end
-	return end
-}
-
 // skipped is what a scan returns for a comment or an unusual space.
 const skipped = End
 
