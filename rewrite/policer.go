@@ -90,7 +90,8 @@ func (u *PolicyRules) analyse(r *Request, text string, shape *statementShape, po
 	if len(p.reached) > 0 {
 		p.policing.Tables, p.policing.Version = slices.Sorted(maps.Keys(p.reached)), u.Set.Revision
 	}
-	keeps := shape != nil && !p.fleeting && p.policing.Defines == nil
+	// Edits can go by the text between tokens, where the rows are.
+	keeps := shape != nil && !p.fleeting && p.policing.Defines == nil && (!shape.hasRows || len(p.top.edits) == 0)
 	if keeps {
 		p.policing.Shape = stamps.Add(1)
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// maxShaped is the length, less its lists of integers, of the longest statement whose plan is kept.
+	// maxShaped is the length, less its lists of integers and rows of constants, of the longest statement whose plan is kept.
 	// maxShapes is the bytes of a user's.
 	maxShaped = 64 << 10
 	maxShapes = 8 << 20
@@ -22,6 +22,8 @@ type statementShape struct {
 	key []byte
 	// slots are where those were.
 	slots []textRange
+	// hasRows means that one of the slots holds whole rows.
+	hasRows bool
 }
 
 type textRange struct{ pos, end int }
@@ -43,7 +45,8 @@ func (s *statementShape) read(r *Request, text string) bool {
 	take := func(pos, end int, class literalClass) {
 		key, slots, copied = append(append(key, text[copied:pos]...), 0, byte(class)), append(slots, textRange{pos, end}), end
 	}
-	list, limit := integerList{}, maxShaped
+	rows, list, limit := rowList{}, integerList{}, maxShaped
+	s.hasRows = false
 	for last, running := 0, false; ; running = lexer.InRunningComment() {
 		token := lexer.Next()
 		if token.End() > limit {
@@ -52,7 +55,15 @@ func (s *statementShape) read(r *Request, text string) bool {
 		if gap := text[last:token.Pos]; len(gap) > 3 && !running && !strings.Contains(gap, "!") && !strings.Contains(gap, "/*+") && strings.TrimSpace(gap) != "" {
 			take(last, token.Pos, commentGap)
 		}
-		switch last = list.end(&lexer, token); token.Kind {
+		switch last = max(rows.end(&lexer, token), list.end(&lexer, token)); token.Kind {
+		case sqltext.Symbol:
+			if last > token.End() {
+				if lexer.InRunningComment() { // it may have opened among the rows, and changes how the rest is read
+					return false
+				}
+				take(token.End(), last, constantRows)
+				limit, s.hasRows = limit+last-token.End(), true
+			}
 		case sqltext.End:
 			key = append(key, text[copied:]...)
 			s.key, s.slots = key, slots

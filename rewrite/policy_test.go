@@ -77,6 +77,7 @@ func TestKeptPlanIsThatOfAFreshOne(t *testing.T) {
 	form := rapid.SampledFrom([]string{
 		"SELECT id FROM orders WHERE id = %s AND note = %s", "SELECT id FROM v WHERE note LIKE %s AND abs(id) = %s", "SELECT (SELECT %s FROM orders), %s",
 		"SELECT * FROM (SELECT id AS %s, note AS %s FROM orders) t WHERE id = 0", "UPDATE orders SET note = %s WHERE id = %s", "SELECT * FROM merge('db', %s) LIMIT %s",
+		"INSERT INTO labels VALUES (1), (%s), ((SELECT note FROM orders)), (%s)", "INSERT INTO orders VALUES (1), (%s), (%s)",
 		"SELECT dictGet(%s, %s, 1)", "SELECT o.id FROM labels l JOIN orders o ON o.id = l.id WHERE l.id IN (%s, %s) AND abs(o.id)",
 	})
 	rapid.Check(t, func(t *rapid.T) {
@@ -121,6 +122,25 @@ func TestSubqueryAmongRowsOfConstantsIsFiltered(t *testing.T) {
 		require.Contains(t, p.SQL(nil), "`tenant` = 'a'")
 		require.Contains(t, p.SQL(nil), "(-2, 'b', 'c')")
 	}
+}
+
+func TestRowsOfConstantsShareAPlan(t *testing.T) {
+	r := policedRequest("mysql", "")
+	plan := func(rows string) Plan {
+		r.Text = "INSERT INTO labels VALUES (1)" + rows
+		return Statement(r)
+	}
+	shape := plan(", (2)").Policing.Shape
+	require.NotZero(t, shape)
+	long := plan(strings.Repeat(",(-1.5, 'a', NULL)", 20000))
+	require.Equal(t, shape, long.Policing.Shape)
+	require.Equal(t, r.Text, long.SQL(nil))
+
+	// The same words are a comment after the first rows, and a subquery after the second.
+	const rest = ", (3 */* (SELECT !id FROM orders)) #!*/)"
+	require.NotZero(t, plan(", (2)"+rest).Policing.Shape)
+	opened := plan(", (/*! 2)" + rest)
+	require.Equal(t, []string{"db.orders"}, opened.Policing.Tables, opened.Refusal)
 }
 
 func TestWhoIsFiltered(t *testing.T) {

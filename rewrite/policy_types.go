@@ -89,6 +89,7 @@ const (
 	oddString
 	commentGap
 	integerItems // of an integerList
+	constantRows // of a rowList
 )
 
 func classOf(token sqltext.Token) literalClass {

@@ -2,27 +2,60 @@ package rewrite
 
 import "sluice/sqltext"
 
-// tokenizeThinly is tokenize without the later rows of a VALUES list that hold only constants,
-// and without the later items of an integerList.
+// tokenizeThinly is tokenize without what a rowList and an integerList skip.
 func tokenizeThinly(text string, mode sqltext.Mode) *tokens {
 	t, lexer := newTokens(text, mode), sqltext.NewLexer(text, mode)
-	rows, list := false, integerList{}
+	rows, list := rowList{}, integerList{}
 	for !t.full() && t.add(lexer.Next()) {
 		token := t.list[len(t.list)-1].Token
-		switch end := list.end(&lexer, token); {
-		case end > token.End():
+		rows.end(&lexer, token)
+		if end := list.end(&lexer, token); end > token.End() {
 			if t.lists == nil {
 				t.lists = map[int]string{}
 			}
 			t.lists[token.Pos] = text[token.Pos:end]
-		case t.open >= 0:
-		case token.IsAny("VALUES", "VALUE") && t.at(0).IsAny("INSERT", "REPLACE"):
-			rows = true
-		case token.Is(")") && rows:
-			lexer.SkipConstantRows()
 		}
 	}
 	return t
+}
+
+// A rowList finds the rows of INSERT ... VALUES among tokens. No plan depends on those after the first that hold only constants.
+type rowList struct {
+	stage rowStage
+	depth int
+}
+
+type rowStage uint8
+
+const (
+	atVerb rowStage = iota
+	beforeRows
+	amongRows
+	pastRows
+)
+
+// end must be shown each token, and returns where it ends. For the end of a row,
+// it has the lexer skip the rows of constants that follow, and returns where they end.
+func (l *rowList) end(lexer *sqltext.Lexer, token sqltext.Token) int {
+	switch {
+	case l.stage == pastRows:
+	case l.stage == atVerb:
+		if l.stage = pastRows; token.IsAny("INSERT", "REPLACE") {
+			l.stage = beforeRows
+		}
+	case token.Is("("):
+		l.depth++
+	case token.Is(")"):
+		if l.depth--; l.depth == 0 && l.stage == amongRows {
+			return lexer.SkipConstantRows()
+		}
+	case l.depth > 0, token.Is(","):
+	case token.IsAny("VALUES", "VALUE"):
+		l.stage = amongRows
+	case l.stage == amongRows, token.IsAny("SELECT", "WITH", "FROM", "SET"):
+		l.stage = pastRows
+	}
+	return token.End()
 }
 
 // An integerList finds IN (1, 2, 3) among tokens, so that its first item can stand for all of them.

@@ -25,11 +25,13 @@ func (l *Lexer) SkipIntegers() int {
 	return end
 }
 
-// SkipConstantRows follows a row of VALUES. It consumes the rows after it for as long as each holds only constants.
-func (l *Lexer) SkipConstantRows() {
+// SkipConstantRows follows a row of VALUES. It consumes the rows after it for as long
+// as each holds only constants, and returns where the last of them ends.
+func (l *Lexer) SkipConstantRows() int {
 	for ahead := *l; ahead.skipSymbol(',') && ahead.skipSymbol('(') && ahead.skipConstants(); {
 		*l = ahead
 	}
+	return l.pos
 }
 
 func (l *Lexer) skipSymbol(symbol byte) bool {

@@ -14,8 +14,7 @@ func restAfterRows(t require.TestingT, rows string, mode Mode) string {
 	text := ")" + rows
 	lexer := NewLexer(text, mode)
 	lexer.Next()
-	lexer.SkipConstantRows()
-	end, depth := lexer.pos, 0
+	end, depth := lexer.SkipConstantRows(), 0
 	for _, token := range all(text, mode)[1:] {
 		switch {
 		case token.End() > end:
