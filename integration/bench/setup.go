@@ -59,7 +59,8 @@ func (b *bench) setUp() (err error) {
 			return err
 		}
 	}
-	if _, err := b.MySQL.Root.Exec("CREATE TABLE sink (s LONGTEXT) ENGINE = BLACKHOLE; SET GLOBAL max_connections = 6000"); err != nil {
+	if _, err := b.MySQL.Root.Exec(`CREATE TABLE sink (s LONGTEXT) ENGINE = BLACKHOLE; SET GLOBAL max_connections = 6000;
+		CREATE TABLE orders_sink (id int, price decimal(10, 2), name varchar(40), at datetime, note text) ENGINE = BLACKHOLE`); err != nil {
 		return err
 	}
 	if _, err := sysbench(path{address: b.MySQL.Address, user: "etl", password: services.ETLPassword}, "prepare").Output(); err != nil {

@@ -57,19 +57,8 @@ func (b *bench) workloads() []workload {
 		{"MySQL large LOAD DATA", "mysql", func(p path) (int, error) {
 			return feed(b.mysql(p, "--local-infile", "-e", "LOAD DATA LOCAL INFILE '/dev/stdin' INTO TABLE sink"), repeat(row))
 		}},
-		{"MySQL large INSERT, statements of 1 MB", "mysql", func(p path) (int, error) {
-			db, err := sql.Open("mysql", p.source())
-			if err != nil {
-				return 0, err
-			}
-			defer db.Close()
-			value := "('" + row[5:] + "')"
-			statement := "INSERT INTO sink VALUES " + value + strings.Repeat(","+value, 1<<20/rowSize)
-			for i := 0; i < *megabytes && err == nil; i++ {
-				_, err = db.Exec(statement)
-			}
-			return 1, err
-		}},
+		{"MySQL large INSERT, statements of 1 MB", "mysql", mysqlInserts("sink", "('"+row[5:]+"')", *megabytes)},
+		{"MySQL large INSERT, short values", "mysql", mysqlInserts("orders_sink", "(1234567,1234.56,'name 1234567','2031-01-02 03:04:05',NULL)", max(1, *megabytes/8))},
 		{"HTTP large INSERT, TSV", "http", func(p path) (int, error) { return feed(curl(p, "INSERT+INTO+sink+FORMAT+TSV"), repeat(row)) }},
 		{"HTTP large INSERT, VALUES", "http", func(p path) (int, error) { return feed(curl(p, "INSERT+INTO+sink+VALUES"), repeat("('"+row[5:]+"'),")) }},
 		{"native large INSERT", "native", nativeInsert},
@@ -80,6 +69,22 @@ func (b *bench) workloads() []workload {
 	}
 	// This one leaves its policies behind.
 	return append(all, workload{name: "MySQL point select, 1,000 policies", listener: "mysql", load: pointSelects(16, asText), before: b.addPolicies})
+}
+
+// mysqlInserts sends so many statements of 1 MB.
+func mysqlInserts(table, values string, count int) func(path) (int, error) {
+	statement := "INSERT INTO " + table + " VALUES " + values + strings.Repeat(","+values, 1<<20/(len(values)+1))
+	return func(p path) (int, error) {
+		db, err := sql.Open("mysql", p.source())
+		if err != nil {
+			return 0, err
+		}
+		defer db.Close()
+		for i := 0; i < count && err == nil; i++ {
+			_, err = db.Exec(statement)
+		}
+		return 1, err
+	}
 }
 
 func (b *bench) mysql(p path, args ...string) *exec.Cmd {
