@@ -124,6 +124,9 @@ func CheckRows(text string, snapshot *Snapshot, last bool) (settled int, err err
 			return 0, errHeredoc
 		case token.Is(","):
 			settled = token.End()
+		case token.Is(")"):
+			comma, _ := lexer.SkipConstantRows()
+			settled = max(settled, comma)
 		case token.Kind == sqltext.Symbol, token.Kind == sqltext.Number, token.Kind == sqltext.String:
 		case !last && (token.End() == len(text) || strings.HasPrefix(token.Text, "$")):
 			return settled, nil

@@ -111,7 +111,7 @@ func TestPlainMySQLStatementAllocatesNothing(t *testing.T) {
 }
 
 func TestRowsAreJudgedAlikeHoweverTheyAreCut(t *testing.T) {
-	pieces := []string{"(", ")", ",", "1", "'SELECT'", "'a\\'", "'", "SELECT ", "SEL", "$a$", "/*", "*/", "--", "\n", " "}
+	pieces := []string{"(", ")", "),(", ",", "1", "'SELECT'", "'a\\'", "'", "SELECT ", "SEL", "$a$", "/*", "*/", "--", "\n", " "}
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOf(rapid.SampledFrom(pieces)).Draw(t, "pieces"), "")
 		_, whole := CheckRows(text, nil, true)
@@ -121,6 +121,15 @@ func TestRowsAreJudgedAlikeHoweverTheyAreCut(t *testing.T) {
 		}
 		require.Equal(t, whole == nil, err == nil)
 	})
+}
+
+func TestRowsAreSettledUpToTheLast(t *testing.T) {
+	const rows = "(1,'a'),(2,'b'),(3,'c')"
+	settled, err := CheckRows(rows, nil, false)
+	require.NoError(t, err)
+	require.Equal(t, "(3,'c')", rows[settled:])
+	_, err = CheckRows(rows+",(4,(SELECT 1)),(5,'e')", nil, true)
+	require.ErrorContains(t, err, "SELECT")
 }
 
 func FuzzStatement(f *testing.F) {

@@ -47,7 +47,8 @@ func (l *rowList) end(lexer *sqltext.Lexer, token sqltext.Token) int {
 		l.depth++
 	case token.Is(")"):
 		if l.depth--; l.depth == 0 && l.stage == amongRows {
-			return lexer.SkipConstantRows()
+			_, end := lexer.SkipConstantRows()
+			return end
 		}
 	case l.depth > 0, token.Is(","):
 	case token.IsAny("VALUES", "VALUE"):

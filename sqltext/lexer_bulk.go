@@ -25,13 +25,17 @@ func (l *Lexer) SkipIntegers() int {
 	return end
 }
 
-// SkipConstantRows follows a row of VALUES. It consumes the rows after it for as long
-// as each holds only constants, and returns where the last of them ends.
-func (l *Lexer) SkipConstantRows() int {
-	for ahead := *l; ahead.skipSymbol(',') && ahead.skipSymbol('(') && ahead.skipConstants(); {
-		*l = ahead
+// SkipConstantRows follows a row of VALUES. It consumes the rows after it for as long as each holds only constants.
+// It returns where the comma before the last of them ends, or 0 if there are none, and where the lexer then is.
+func (l *Lexer) SkipConstantRows() (lastComma, end int) {
+	for ahead := *l; ahead.skipSymbol(','); {
+		comma := ahead.pos
+		if !ahead.skipSymbol('(') || !ahead.skipConstants() {
+			break
+		}
+		*l, lastComma = ahead, comma
 	}
-	return l.pos
+	return lastComma, l.pos
 }
 
 func (l *Lexer) skipSymbol(symbol byte) bool {
@@ -50,8 +54,8 @@ func (l *Lexer) skipConstants() bool {
 		case c == ',', c == ' ':
 			l.pos++
 		case isDigit(c) && l.skipPlainNumber():
-		case c == '\'' && l.Dialect != ClickHouse:
-			if l.scanQuoted(c, String) != String {
+		case c == '\'':
+			if l.scanString() != String {
 				return false
 			}
 		default:
@@ -63,6 +67,13 @@ func (l *Lexer) skipConstants() bool {
 			}
 		}
 	}
+}
+
+func (l *Lexer) scanString() Kind {
+	if l.Dialect == ClickHouse {
+		return l.scanEscaped('\'', String)
+	}
+	return l.scanQuoted('\'', String)
 }
 
 // skipPlainNumber consumes digits, with a point among them or not, if they end an item.

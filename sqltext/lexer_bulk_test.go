@@ -14,7 +14,8 @@ func restAfterRows(t require.TestingT, rows string, mode Mode) string {
 	text := ")" + rows
 	lexer := NewLexer(text, mode)
 	lexer.Next()
-	end, depth := lexer.SkipConstantRows(), 0
+	_, end := lexer.SkipConstantRows()
+	depth := 0
 	for _, token := range all(text, mode)[1:] {
 		switch {
 		case token.End() > end:

@@ -54,7 +54,9 @@ func (b *bench) setUp() (err error) {
 	if b.sluice, err = b.ConfigureSluice(filepath.Join(b.Dir, "sluice-config"), "audit: audit.jsonl\n"+strings.Replace(b.Config(), "listeners:\n", listener, 1)); err != nil {
 		return err
 	}
-	for _, statement := range []string{"CREATE TABLE sink (s String) ENGINE = Null", "CREATE TABLE guarded ENGINE = MergeTree ORDER BY id AS SELECT number AS id, 1 AS k FROM numbers(100000)"} {
+	for _, statement := range []string{"CREATE TABLE sink (s String) ENGINE = Null",
+		"CREATE TABLE orders_sink (id Int32, price Decimal(10, 2), name String, at DateTime, note Nullable(String)) ENGINE = Null",
+		"CREATE TABLE guarded ENGINE = MergeTree ORDER BY id AS SELECT number AS id, 1 AS k FROM numbers(100000)"} {
 		if _, err := b.ClickHouse[0].Query(statement); err != nil {
 			return err
 		}

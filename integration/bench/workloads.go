@@ -32,6 +32,9 @@ func rows() int { return *megabytes << 20 / rowSize }
 
 var row = strings.Repeat("x", rowSize-1) + "\n"
 
+// shortValues is a row of orders_sink, which has more tokens for its size.
+const shortValues = "(1234567,1234.56,'name 1234567','2031-01-02 03:04:05',NULL)"
+
 func (b *bench) workloads() []workload {
 	result := fmt.Sprintf("SELECT concat(toString(number), '%s') AS s FROM numbers(%d)", row[8:rowSize-1], rows())
 	mysqlResult := func(columns string, count int) func(path) (int, error) {
@@ -58,9 +61,12 @@ func (b *bench) workloads() []workload {
 			return feed(b.mysql(p, "--local-infile", "-e", "LOAD DATA LOCAL INFILE '/dev/stdin' INTO TABLE sink"), repeat(row))
 		}},
 		{"MySQL large INSERT, statements of 1 MB", "mysql", mysqlInserts("sink", "('"+row[5:]+"')", *megabytes)},
-		{"MySQL large INSERT, short values", "mysql", mysqlInserts("orders_sink", "(1234567,1234.56,'name 1234567','2031-01-02 03:04:05',NULL)", max(1, *megabytes/8))},
+		{"MySQL large INSERT, short values", "mysql", mysqlInserts("orders_sink", shortValues, max(1, *megabytes/8))},
 		{"HTTP large INSERT, TSV", "http", func(p path) (int, error) { return feed(curl(p, "INSERT+INTO+sink+FORMAT+TSV"), repeat(row)) }},
 		{"HTTP large INSERT, VALUES", "http", func(p path) (int, error) { return feed(curl(p, "INSERT+INTO+sink+VALUES"), repeat("('"+row[5:]+"'),")) }},
+		{"HTTP large INSERT, short VALUES", "http", func(p path) (int, error) {
+			return feed(curl(p, "INSERT+INTO+orders_sink+VALUES"), repeat(shortValues+","))
+		}},
 		{"native large INSERT", "native", nativeInsert},
 	}
 	all := b.statementWorkloads()
