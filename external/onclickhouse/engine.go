@@ -5,6 +5,7 @@ package onclickhouse
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -89,13 +90,16 @@ func (e *Engine) Columns(ctx context.Context, target external.Target) ([]rows.Co
 	return target.Choose(all, usual, func(a, b string) bool { return a == b })
 }
 
+// simpleAggregate matches a type whose values are those of another, and need that one's checks.
+var simpleAggregate = regexp.MustCompile(`^SimpleAggregateFunction\( ?\w+(?:\([^)]*\))?, (.*?) ?\)$`)
+
 // describe returns the name, the type and the kind of default of each column.
 func (e *Engine) describe(ctx context.Context, what string) ([][]string, error) {
 	described, err := e.Query(ctx, "DESCRIBE "+what)
 	for i, d := range described {
 		// The session's settings may leave out the default, and break a type into lines.
 		described[i] = append(d, "")
-		described[i][1] = strings.Join(strings.Fields(d[1]), " ")
+		described[i][1] = simpleAggregate.ReplaceAllString(strings.Join(strings.Fields(d[1]), " "), "$1")
 	}
 	return described, err
 }
