@@ -3,6 +3,7 @@ package onclickhouse
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -101,6 +102,8 @@ func (e *Engine) createTemporary(ctx context.Context, scan *external.Scan, inMem
 	name, codec, engine := external.TemporaryName(), " CODEC(NONE)", "Log"
 	if inMemory {
 		codec, engine = "", "Memory"
+	} else if slices.ContainsFunc(scan.Columns(), isDynamic) {
+		engine = "MergeTree ORDER BY tuple()"
 	}
 	if _, err := e.Query(ctx, "CREATE TEMPORARY TABLE "+name+" ("+scan.Sources[0].Table.Structure(scan.Pick, codec)+") ENGINE = "+engine); err != nil {
 		return "", err
@@ -108,6 +111,11 @@ func (e *Engine) createTemporary(ctx context.Context, scan *external.Scan, inMem
 	e.temporary = append(e.temporary, name)
 	return name, nil
 }
+
+var dynamicType = regexp.MustCompile(`\b(JSON|Dynamic|Variant)\b`)
+
+// isDynamic reports whether a column's values choose their own types, which a Log table cannot hold.
+func isDynamic(c rows.Column) bool { return dynamicType.MatchString(c.Type.Name) }
 
 // likelySize guesses at the size of a scan's rows, from that of its objects.
 func likelySize(scan *external.Scan) (size int64) {
