@@ -62,3 +62,22 @@ func TestExternalLoadByAnAccountThatMayNotStageInMemory(t *testing.T) {
 		assert.Equal(t, "2\n", as("loader", s.Addresses["http"]).post(t, "", "COPY product.t FROM 's3://test/in/staging.txt'").body, name)
 	}
 }
+
+func TestExternalLoadKeepsTheOrderOfRows(t *testing.T) {
+	eachScene(t, dataRoutes[1:2], func(s *scene) {
+		var file strings.Builder
+		for version := range 400_000 {
+			fmt.Fprintf(&file, "%d|%d\n", version%100, version)
+		}
+		s.put("a.txt", file.String())
+		s.do("CREATE TABLE $t_latest (id Int32, version Int32) ENGINE = ReplacingMergeTree ORDER BY id")
+		// Many small blocks and threads do to this file what the defaults do to a large one.
+		s.do("SET max_threads = 8, max_insert_threads = 8, max_block_size = 1000, min_chunk_bytes_for_parallel_parsing = 10000, " +
+			"min_insert_block_size_rows = 10000")
+		for range 8 {
+			s.do("COPY $t_latest FROM 's3://~/a.txt'")
+			require.Equal(s, "399900", strings.TrimSpace(s.do("SELECT min(version) FROM $t_latest FINAL")))
+			s.do("TRUNCATE TABLE $t_latest")
+		}
+	})
+}

@@ -18,15 +18,30 @@ func (e *Engine) Load(ctx context.Context, job *external.Job, scan *external.Sca
 	if scan.Options.Zone, err = e.zoneOf(ctx, target, scan.Columns()); err != nil {
 		return err
 	}
-	staged, err := e.Stage(ctx, job, scan)
+	settings, err := e.settingsFor(ctx, target)
 	if err != nil {
 		return err
 	}
-	_, err = e.Query(ctx, "INSERT INTO "+target.In(dialect)+" ("+nameList(scan.Columns())+") SETTINGS "+pushdown.Whole+" SELECT * FROM "+staged)
+	staged, err := e.stage(ctx, job, scan, settings)
+	if err != nil {
+		return err
+	}
+	_, err = e.Query(ctx, "INSERT INTO "+target.In(dialect)+" ("+nameList(scan.Columns())+") SETTINGS "+settings+" SELECT * FROM "+staged)
 	if err != nil {
 		return fmt.Errorf("every row was read, but inserting them failed, and some may remain in %s: %s", target, err.Error())
 	}
 	return nil
+}
+
+// settingsFor returns those of a load's INSERTs. Threads shuffle the rows, which only a plain MergeTree is sure not
+// to mind: a ReplacingMergeTree keeps the last row of each key, and a Distributed table may lead to one.
+func (e *Engine) settingsFor(ctx context.Context, target external.Target) (string, error) {
+	anyOrder, err := e.value(ctx, fmt.Sprintf("SELECT toString(min(engine IN ('MergeTree', 'ReplicatedMergeTree', 'SharedMergeTree'))) "+
+		"FROM system.tables WHERE database IN (%s, '') AND name = %s", dialect.Quote(target.Database), dialect.Quote(target.Name)))
+	if anyOrder == "1" {
+		return pushdown.Whole, nil
+	}
+	return pushdown.Whole + ", max_threads = 1, max_insert_threads = 1", err
 }
 
 // zoneOf returns the zone of a time without an offset: that of the target's columns if they have one in common, else the session's.

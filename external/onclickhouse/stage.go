@@ -25,9 +25,14 @@ var (
 // accessDenied is the exception for an account that has no grant of a table engine.
 const accessDenied = 497
 
-// Stage implements external.Engine. If ClickHouse cannot read the objects, Sluice's
-// reader does: it gives the rows after all, or the error that MySQL's users would get.
+// Stage implements external.Engine.
 func (e *Engine) Stage(ctx context.Context, job *external.Job, scan *external.Scan) (string, error) {
+	return e.stage(ctx, job, scan, pushdown.Whole)
+}
+
+// stage has ClickHouse read the objects under settings. If it cannot, Sluice's
+// reader does: it gives the rows after all, or the error that MySQL's users would get.
+func (e *Engine) stage(ctx context.Context, job *external.Job, scan *external.Scan, settings string) (string, error) {
 	// This comes first, so that the rights that a statement needs do not depend on its data.
 	onDisk, err := e.createTemporary(ctx, scan, false)
 	if err != nil {
@@ -41,17 +46,17 @@ func (e *Engine) Stage(ctx context.Context, job *external.Job, scan *external.Sc
 	} else if !ok {
 		return onDisk, e.stream(ctx, job, scan, onDisk)
 	}
-	name, settings := onDisk, pushdown.Whole
+	name, limit := onDisk, ""
 	if shortCuts && likelySize(scan) <= e.StagingMemory/2 {
-		if name, settings, err = e.inMemoryOr(ctx, scan, onDisk); err != nil {
+		if name, limit, err = e.inMemoryOr(ctx, scan, onDisk); err != nil {
 			return "", err
 		}
 	}
 	query := " SELECT " + nameList(scan.Columns()) + " FROM " + direct
-	refusal, err := e.fill(ctx, job, name, settings+query)
+	refusal, err := e.fill(ctx, job, name, settings+limit+query)
 	if refusal != nil && name != onDisk && slices.Contains(memoryCodes, refusal.Code) {
 		name = onDisk
-		refusal, err = e.fill(ctx, job, name, pushdown.Whole+query)
+		refusal, err = e.fill(ctx, job, name, settings+query)
 	}
 	if refusal != nil {
 		return onDisk, e.stream(ctx, job, scan, onDisk)
@@ -59,19 +64,19 @@ func (e *Engine) Stage(ctx context.Context, job *external.Job, scan *external.Sc
 	return name, err
 }
 
-// inMemoryOr returns a table in memory, if the account may have one, and the settings under which to fill it.
-func (e *Engine) inMemoryOr(ctx context.Context, scan *external.Scan, onDisk string) (name, settings string, err error) {
+// inMemoryOr returns a table in memory, if the account may have one, and any further setting under which to fill it.
+func (e *Engine) inMemoryOr(ctx context.Context, scan *external.Scan, onDisk string) (name, limit string, err error) {
 	name, err = e.createTemporary(ctx, scan, true)
 	if _, denied := clickhouse.ExceptionOf(err, accessDenied); denied {
-		return onDisk, pushdown.Whole, nil
+		return onDisk, "", nil
 	} else if err != nil {
 		return "", "", err
 	}
 	hasLowerLimit, err := e.value(ctx, fmt.Sprintf("SELECT toString(getSetting('max_memory_usage') BETWEEN 1 AND %d)", e.StagingMemory))
 	if hasLowerLimit != "0" {
-		return name, pushdown.Whole, err
+		return name, "", err
 	}
-	return name, fmt.Sprint(pushdown.Whole, ", max_memory_usage = ", e.StagingMemory), nil
+	return name, fmt.Sprint(", max_memory_usage = ", e.StagingMemory), nil
 }
 
 // fill inserts into a temporary table; rest is its settings and its query. After a refusal, the table and the job are as they were.
