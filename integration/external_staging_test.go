@@ -81,3 +81,13 @@ func TestExternalLoadKeepsTheOrderOfRows(t *testing.T) {
 		}
 	})
 }
+
+func TestExternalLoadThatTheTableRefusesIsNoOutage(t *testing.T) {
+	eachScene(t, dataRoutes[2:3], func(s *scene) {
+		s.put("a.txt", "1\n2\n")
+		s.do("CREATE TABLE $t_small (n Int32, CONSTRAINT small CHECK n < 2) $ENGINE")
+		_, err := s.tryAs("loader", "COPY $t_small FROM 's3://~/a.txt'")
+		require.ErrorContains(s, err, "some may remain")
+		require.ErrorContains(s, err, "INCORRECT_DATA")
+	})
+}

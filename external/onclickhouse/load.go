@@ -11,6 +11,7 @@ import (
 	"sluice/external"
 	"sluice/external/pushdown"
 	"sluice/external/rows"
+	"sluice/protocol/clickhouse"
 )
 
 // Load implements external.Engine. ClickHouse cannot roll back, so every row is staged before the first is inserted.
@@ -27,10 +28,15 @@ func (e *Engine) Load(ctx context.Context, job *external.Job, scan *external.Sca
 		return err
 	}
 	_, err = e.Query(ctx, "INSERT INTO "+target.In(dialect)+" ("+nameList(scan.Columns())+") SETTINGS "+settings+" SELECT * FROM "+staged)
-	if err != nil {
-		return fmt.Errorf("every row was read, but inserting them failed, and some may remain in %s: %s", target, err.Error())
+	if err == nil {
+		return nil
 	}
-	return nil
+	failure := fmt.Errorf("every row was read, but inserting them failed, and some may remain in %s: %s", target, err.Error())
+	// As an outage, a refusal would invite the client to try again, and to double the rows that remain.
+	if refusal, stopped := clickhouse.ExceptionOf(err, stoppedCodes...); refusal != nil && !stopped {
+		return external.BadData("%w", failure)
+	}
+	return failure
 }
 
 // settingsFor returns those of a load's INSERTs. Threads shuffle the rows, which only a plain MergeTree is sure not
