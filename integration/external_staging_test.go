@@ -52,14 +52,15 @@ func TestExternalLoadByAnAccountThatMayNotStageInMemory(t *testing.T) {
 	edit("config.xml", "<logger>", "<access_control_improvements><table_engines_require_grant>true</table_engines_require_grant></access_control_improvements><logger>")
 	edit("users.xml", "<profiles>", "<profiles><fixed><constraints><max_memory_usage><readonly/></max_memory_usage></constraints></fixed>")
 	edit("users.xml", "<users>", "<users>"+account("fixed", "<profile>fixed</profile><named_collection_control>1</named_collection_control>")+
+		account("unstaged", "<grants><query>GRANT SELECT, INSERT ON product.*</query></grants>")+
 		account("logonly", "<grants><query>GRANT SELECT, INSERT ON product.*</query><query>GRANT S3, CREATE ARBITRARY TEMPORARY TABLE ON *.*</query>"+
 			"<query>GRANT NAMED COLLECTION ON *</query><query>GRANT TABLE ENGINE ON Log</query></grants>"))
 	require.NoError(t, node.Start())
 
 	require.NoError(t, stack.S3.Put("in/staging.txt", "1\n2\n"))
-	for _, name := range []string{"fixed", "logonly"} {
+	for name, reply := range map[string]string{"fixed": `^2\n$`, "logonly": `^2\n$`, "unstaged": `^Code: 497\..* the rows are staged in a temporary table`} {
 		s := serve(t, stack.ClickHouse[0].Native+", "+stack.ClickHouse[1].Native, node.Native, stack.ClickHouse[0].HTTP, node.HTTP, "username: etl", "username: "+name)
-		assert.Equal(t, "2\n", as("loader", s.Addresses["http"]).post(t, "", "COPY product.t FROM 's3://test/in/staging.txt'").body, name)
+		assert.Regexp(t, reply, as("loader", s.Addresses["http"]).post(t, "", "COPY product.t FROM 's3://test/in/staging.txt'").body, name)
 	}
 }
 
@@ -74,8 +75,11 @@ func TestExternalLoadKeepsTheOrderOfRows(t *testing.T) {
 		// Many small blocks and threads do to this file what the defaults do to a large one.
 		s.do("SET max_threads = 8, max_insert_threads = 8, max_block_size = 1000, min_chunk_bytes_for_parallel_parsing = 10000, " +
 			"min_insert_block_size_rows = 10000")
-		for range 8 {
-			s.do("COPY $t_latest FROM 's3://~/a.txt'")
+		s.do("CREATE TABLE $t_all (id Int32, version Int32) ENGINE = MergeTree ORDER BY id")
+		s.do("CREATE MATERIALIZED VIEW $t_feed TO $t_latest AS SELECT * FROM $t_all")
+		defer s.do("DROP VIEW $t_feed")
+		for i := range 12 {
+			s.do("COPY " + []string{"$t_latest", "$t_all"}[i%2] + " FROM 's3://~/a.txt'")
 			require.Equal(s, "399900", strings.TrimSpace(s.do("SELECT min(version) FROM $t_latest FINAL")))
 			s.do("TRUNCATE TABLE $t_latest")
 		}

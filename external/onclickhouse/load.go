@@ -40,9 +40,9 @@ func (e *Engine) Load(ctx context.Context, job *external.Job, scan *external.Sca
 }
 
 // settingsFor returns those of a load's INSERTs. Threads shuffle the rows, which only a plain MergeTree is sure not
-// to mind: a ReplacingMergeTree keeps the last row of each key, and a Distributed table may lead to one.
+// to mind: a ReplacingMergeTree keeps the last row of each key, and a Distributed table or a materialized view may lead to one.
 func (e *Engine) settingsFor(ctx context.Context, target external.Target) (string, error) {
-	anyOrder, err := e.value(ctx, fmt.Sprintf("SELECT toString(min(engine IN ('MergeTree', 'ReplicatedMergeTree', 'SharedMergeTree'))) "+
+	anyOrder, err := e.value(ctx, fmt.Sprintf("SELECT toString(min(engine IN ('MergeTree', 'ReplicatedMergeTree', 'SharedMergeTree') AND empty(dependencies_table))) "+
 		"FROM system.tables WHERE database IN (%s, '') AND name = %s", dialect.Quote(target.Database), dialect.Quote(target.Name)))
 	if anyOrder == "1" {
 		return pushdown.Whole, nil

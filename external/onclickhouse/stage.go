@@ -3,7 +3,6 @@ package onclickhouse
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -35,8 +34,11 @@ func (e *Engine) Stage(ctx context.Context, job *external.Job, scan *external.Sc
 func (e *Engine) stage(ctx context.Context, job *external.Job, scan *external.Scan, settings string) (string, error) {
 	// This comes first, so that the rights that a statement needs do not depend on its data.
 	onDisk, err := e.createTemporary(ctx, scan, false)
-	if err != nil {
-		return "", fmt.Errorf("the rows are staged in a temporary table, which takes CREATE ARBITRARY TEMPORARY TABLE and a session that may write: %s", err.Error())
+	if refusal, stopped := clickhouse.ExceptionOf(err, stoppedCodes...); refusal != nil && !stopped {
+		return "", &clickhouse.Exception{Code: refusal.Code,
+			Message: "Sluice: the rows are staged in a temporary table, which takes CREATE ARBITRARY TEMPORARY TABLE and a session that may write: " + refusal.Message}
+	} else if err != nil {
+		return "", err
 	}
 	// A scan with a cap may be a filtered user's, who could tell something of hidden rows from a short cut that fails.
 	shortCuts := scan.MaxBytes == 0
@@ -107,8 +109,8 @@ func (e *Engine) createTemporary(ctx context.Context, scan *external.Scan, inMem
 	name, codec, engine := external.TemporaryName(), " CODEC(NONE)", "Log"
 	if inMemory {
 		codec, engine = "", "Memory"
-	} else if slices.ContainsFunc(scan.Columns(), isDynamic) {
-		engine = "MergeTree ORDER BY tuple()"
+	} else if slices.ContainsFunc(scan.Columns(), func(c rows.Column) bool { return pushdown.IsDynamic(c.Type.Name) }) {
+		engine = "MergeTree ORDER BY tuple()" // a Log table cannot hold those
 	}
 	if _, err := e.Query(ctx, "CREATE TEMPORARY TABLE "+name+" ("+scan.Sources[0].Table.Structure(scan.Pick, codec)+") ENGINE = "+engine); err != nil {
 		return "", err
@@ -116,11 +118,6 @@ func (e *Engine) createTemporary(ctx context.Context, scan *external.Scan, inMem
 	e.temporary = append(e.temporary, name)
 	return name, nil
 }
-
-var dynamicType = regexp.MustCompile(`\b(JSON|Dynamic|Variant)\b`)
-
-// isDynamic reports whether a column's values choose their own types, which a Log table cannot hold.
-func isDynamic(c rows.Column) bool { return dynamicType.MatchString(c.Type.Name) }
 
 // likelySize guesses at the size of a scan's rows, from that of its objects.
 func likelySize(scan *external.Scan) (size int64) {

@@ -2,8 +2,6 @@ package pushdown
 
 import (
 	"fmt"
-	"regexp"
-	"strings"
 
 	"sluice/external/rows"
 )
@@ -24,43 +22,6 @@ func typed(value string, c rows.Column) string {
 		value = apply("assumeNotNull", value)
 	}
 	return cast(value, columnType(c))
-}
-
-// parseOther casts text to a type that is not Nullable, where what does not parse would become NULL.
-func parseOther(text, name string) string {
-	text = fmt.Sprintf("ifNull(%s, toString(defaultValueOfTypeName(%s)))", text, literal(inUTC(name)))
-	wide := widened(inUTC(name))
-	value := cast(text, wide)
-	if strings.HasPrefix(name, "Map(") { // only inside another type can it be read from text
-		value = apply("tupleElement", cast(apply("concat", "'('", text, "')'"), "Tuple("+wide+")"), "1")
-	}
-	if wide != inUTC(name) {
-		value = apply("accurateCast", value, literal(inUTC(name)))
-	}
-	return apply("_CAST", value, literal(name))
-}
-
-var (
-	composite       = regexp.MustCompile(`^(Array|Map|Tuple)\(`)
-	innerDateTime64 = regexp.MustCompile(`\bDateTime64 ?\( ?(\d)[^)]*\)`)
-	innerDateTime   = regexp.MustCompile(`\bDateTime( ?\([^)]*\))? ?([,)])`)
-	innerInt        = regexp.MustCompile(`\bU?Int(?:8|16|32|64)( ?[,)])`)
-)
-
-// widened gives the integers inside a type room to spare, because ClickHouse lets them wrap as it parses them.
-func widened(name string) string {
-	if !composite.MatchString(name) || strings.Contains(name, "Variant(") { // which cannot hold one type twice
-		return name
-	}
-	return innerInt.ReplaceAllString(name, "Int128$1")
-}
-
-// inUTC puts the instants inside a type in UTC, so that its text means the same in every session.
-func inUTC(name string) string {
-	if !composite.MatchString(name) {
-		return name
-	}
-	return innerDateTime.ReplaceAllString(innerDateTime64.ReplaceAllString(name, "DateTime64($1, 'UTC')"), "DateTime('UTC')$2")
 }
 
 // FromCanonical returns SQL that turns a Nullable(String), which holds values as Fit returns them, into a column's type.

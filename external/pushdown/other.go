@@ -1,0 +1,72 @@
+package pushdown
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// ClickHouse itself parses the types that Sluice does not know. As it does, it lets integers wrap, cuts
+// decimals and makes dates fit. So such text is also read in a type with room to spare, and the two must agree.
+
+var (
+	composite       = regexp.MustCompile(`^(Array|Map|Tuple)\(`)
+	wideInt         = regexp.MustCompile(`^U?Int(128|256)$`)
+	dynamic         = regexp.MustCompile(`\b(JSON|Dynamic|Variant)\b`)
+	innerDateTime64 = regexp.MustCompile(`\bDateTime64 ?\( ?(\d)[^)]*\)`)
+	innerDateTime   = regexp.MustCompile(`\bDateTime( ?\([^)]*\))? ?([,)])`)
+)
+
+// roomier gives the type that stands in for each that is inside another.
+var roomier = []struct {
+	inner *regexp.Regexp
+	wide  string
+}{
+	{regexp.MustCompile(`\bU?Int(?:8|16|32|64|128)( ?[,)])`), "Int256$1"},
+	{regexp.MustCompile(`\bDecimal ?\( ?(?:[12]?\d|3[0-8]), ?\d+ ?\)`), "Decimal(76, 38)"},
+	{regexp.MustCompile(`\bDate(?:32)?( ?[,)])`), "String$1"},
+	{regexp.MustCompile(`\bDateTime\('UTC'\)`), "DateTime64(0, 'UTC')"},
+}
+
+// IsDynamic reports whether a type has values that choose their own.
+func IsDynamic(name string) bool { return dynamic.MatchString(name) }
+
+// parseOther casts text to a type that is not Nullable, where what does not parse would become NULL.
+func parseOther(text, name string) string {
+	plain := inUTC(name)
+	text = fmt.Sprintf("ifNull(%s, toString(defaultValueOfTypeName(%s)))", text, literal(plain))
+	value, changed := fromOwnText(text, plain), ""
+	if wideInt.MatchString(name) {
+		changed = fmt.Sprintf(`toString(%s) != replaceRegexpOne(%s, '^(?:[-+]0*(0)$|(?:\\+|(-))?0*([0-9]))', '\\1\\2\\3')`, value, text)
+	} else if wide := widened(plain); wide != plain {
+		changed = fmt.Sprintf("toString(%s) != toString(%s)", cast(value, wide), fromOwnText(text, wide))
+	}
+	if changed != "" {
+		value = apply("if", apply("throwIf", changed, literal("Sluice: a value does not fit "+name)), value, value)
+	}
+	return apply("_CAST", value, literal(name))
+}
+
+func fromOwnText(text, name string) string {
+	if strings.HasPrefix(name, "Map(") { // only inside another type can it be read from text
+		return apply("tupleElement", cast(apply("concat", "'('", text, "')'"), "Tuple("+name+")"), "1")
+	}
+	return cast(text, name)
+}
+
+func widened(name string) string {
+	if composite.MatchString(name) && !IsDynamic(name) {
+		for _, r := range roomier {
+			name = r.inner.ReplaceAllString(name, r.wide)
+		}
+	}
+	return name
+}
+
+// inUTC puts the instants inside a type in UTC, so that its text means the same in every session.
+func inUTC(name string) string {
+	if !composite.MatchString(name) {
+		return name
+	}
+	return innerDateTime.ReplaceAllString(innerDateTime64.ReplaceAllString(name, "DateTime64($1, 'UTC')"), "DateTime('UTC')$2")
+}
