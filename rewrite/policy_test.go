@@ -143,6 +143,13 @@ func TestRowsOfConstantsShareAPlan(t *testing.T) {
 	require.Equal(t, []string{"db.orders"}, opened.Policing.Tables, opened.Refusal)
 }
 
+func TestRowsAreSkippedWhateverTheTableIsCalled(t *testing.T) {
+	for _, target := range []string{"value", "value (id)", "value PARTITION (p)", "value.t", "db.set", "db.from (id)", "db.values PARTITION (p) (id)"} {
+		r := policedRequest("mysql", "INSERT INTO "+target+" VALUES (1)"+strings.Repeat(",(2)", 100))
+		require.Less(t, len(tokenizeThinly(r.Text, r.Mode).list), 20, target)
+	}
+}
+
 func TestWhoIsFiltered(t *testing.T) {
 	user := &config.User{Name: "zoë", Roles: []string{"hr"}, Attributes: map[string]string{"level": "top"}}
 	for expression, filters := range map[string]bool{

@@ -23,6 +23,8 @@ func tokenizeThinly(text string, mode sqltext.Mode) *tokens {
 type rowList struct {
 	stage rowStage
 	depth int
+	// qualified means that a dot has just gone by, after which even a reserved word is a name.
+	qualified bool
 }
 
 type rowStage uint8
@@ -37,8 +39,11 @@ const (
 // end must be shown each token, and returns where it ends. For the end of a row,
 // it has the lexer skip the rows of constants that follow, and returns where they end.
 func (l *rowList) end(lexer *sqltext.Lexer, token sqltext.Token) int {
-	switch {
-	case l.stage == pastRows:
+	if l.stage == pastRows {
+		return token.End()
+	}
+	qualified := l.qualified
+	switch l.qualified = token.Is("."); {
 	case l.stage == atVerb:
 		if l.stage = pastRows; token.IsAny("INSERT", "REPLACE") {
 			l.stage = beforeRows
@@ -50,7 +55,9 @@ func (l *rowList) end(lexer *sqltext.Lexer, token sqltext.Token) int {
 			_, end := lexer.SkipConstantRows()
 			return end
 		}
-	case l.depth > 0, token.Is(","):
+	case l.depth > 0, token.Is(","), qualified:
+	case token.IsAny(".", "PARTITION"): // any VALUE so far was a name
+		l.stage = beforeRows
 	case token.IsAny("VALUES", "VALUE"):
 		l.stage = amongRows
 	case l.stage == amongRows, token.IsAny("SELECT", "WITH", "FROM", "SET"):
