@@ -20,18 +20,24 @@ func appendShape(shape []byte, text string, mode sqltext.Mode, visit func(sqltex
 	lexer := sqltext.NewLexer(text, mode)
 	// Once a statement has been carried in sluice('...') a few times, the string is just a string.
 	inserts, carriers, last := false, 0, sqltext.Token{}
-	for start, list, end := len(shape), (integerList{}), 0; ; {
+	for start, rows, list, end := len(shape), (rowList{}), (integerList{}), 0; ; {
 		token := lexer.Next()
 		if len(shape) > start && token.Pos > end && token.Kind != sqltext.End {
 			shape = append(shape, ' ')
 		}
-		switch end = list.end(&lexer, token); {
+		// Statements that share a kept plan share a record, which must be true of them all.
+		if end = list.end(&lexer, token); visit == nil {
+			end = max(end, rows.end(&lexer, token))
+		}
+		switch {
 		case token.Kind == sqltext.End:
 			return shape
-		case end > token.End():
+		case end > token.End() && token.Kind == sqltext.Number:
 			shape = append(shape, "?, ..."...)
 		case len(shape)-start+len(token.Text) > MaxShape && token.IsName(), len(shape)-start > MaxShape:
 			return append(shape, "..."...)
+		case end > token.End():
+			shape = append(shape, "), ..."...)
 		case token.Is("sluice") && last.Is("SELECT") && len(shape)-start == len("SELECT ") && carriers < maxCarriers:
 			if ahead := lexer; ahead.Accept("(") && ahead.Peek().Kind == sqltext.String {
 				lexer, shape, token = sqltext.NewLexer(mode.Value(ahead.Next()), mode), shape[:start], sqltext.Token{}

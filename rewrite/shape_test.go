@@ -22,6 +22,8 @@ func TestShapes(t *testing.T) {
 		text, want string
 	}{
 		{sqltext.MySQL, "SELECT  c\nFROM `t` /* pw */ WHERE id=17 AND s IN ('a', \"b\", 0x4142, 1.5e3) -- x", "SELECT c FROM `t` WHERE id=? AND s IN (?, ?, ?, ?)"},
+		{sqltext.MySQL, "INSERT INTO t VALUES (1,'a'),(2,NULL)", "INSERT INTO t VALUES (?,?), ..."},
+		{sqltext.MySQL, "INSERT INTO t VALUES (1)" + strings.Repeat(", (2)", MaxShape) + ", ((SELECT a FROM u))", "INSERT INTO t VALUES (?), ..., ((SELECT a FROM u))"},
 		{sqltext.MySQL, "SELECT /*!50000 'in' */ 'never closed", "SELECT ? ?"},
 		{sqltext.MySQL, `SELECT 'a\', hunter2, \'b'`, "SELECT ?"},
 		{sqltext.MySQL, "select sluice('ALTER SESSION SET UDPARAMETER FOR awslib aws_secret=''hunter2''')", "ALTER SESSION SET UDPARAMETER FOR awslib aws_secret=?"},
@@ -34,6 +36,10 @@ func TestShapes(t *testing.T) {
 	} {
 		require.Equal(t, c.want, recorded(c.text, c.dialect), "%.200s", c.text)
 	}
+}
+
+func TestStringsIncludeThoseOfLaterRows(t *testing.T) {
+	require.Equal(t, []string{"a", "b"}, Strings("INSERT INTO t VALUES ('a'), ('b')", sqltext.Mode{Dialect: sqltext.MySQL}))
 }
 
 func TestShapeIsBlindToLiterals(t *testing.T) {
