@@ -141,6 +141,11 @@ func (t *target) dialForSurvey(ctx context.Context, address string, account cred
 	query = func(ctx context.Context, sql string) ([][]string, error) {
 		deadline, _ := ctx.Deadline()
 		server.SetDeadline(deadline)
+		defer context.AfterFunc(ctx, func() {
+			if errors.Is(ctx.Err(), context.Canceled) { // a deadline has the better error
+				server.Close()
+			}
+		})()
 		return server.Query(sql, int(t.gateway.config.Limits.RowSize))
 	}
 	if err = server.LogInPlainly(account); err == nil {
