@@ -95,3 +95,20 @@ func TestExternalLoadThatTheTableRefusesIsNoOutage(t *testing.T) {
 		require.ErrorContains(s, err, "INCORRECT_DATA")
 	})
 }
+
+// By default a Distributed table only queues the rows of other shards, and nobody hears if a shard refuses them.
+func TestExternalLoadWaitsForEveryShard(t *testing.T) {
+	eachScene(t, dataRoutes[1:3], func(s *scene) {
+		for node := range stack.ClickHouse {
+			onNode(s.T, node, s.fill("CREATE TABLE $DB.local (id UInt8, CONSTRAINT small CHECK id < 100) $ENGINE"))
+			onNode(s.T, node, s.fill("CREATE TABLE $DB.whole (id UInt8) ENGINE = Distributed(main, $DB, local, id)"))
+		}
+		for _, id := range []string{"100", "101"} {
+			s.put("refused.txt", id+"\n")
+			s.fails("COPY whole FROM 's3://~/refused.txt'", "Constraint `small`")
+		}
+		s.put("sound.txt", "1\n2\n")
+		s.do("COPY whole FROM 's3://~/sound.txt'")
+		require.Equal(s, "2\n", s.do("SELECT count() FROM whole"))
+	})
+}

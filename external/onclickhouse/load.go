@@ -27,6 +27,8 @@ func (e *Engine) Load(ctx context.Context, job *external.Job, scan *external.Sca
 	if err != nil {
 		return err
 	}
+	// A Distributed table would only queue the rows of other shards, and nobody would hear that one refuses them.
+	settings += ", distributed_foreground_insert = 1"
 	_, err = e.Query(ctx, "INSERT INTO "+target.In(dialect)+" ("+nameList(scan.Columns())+") SETTINGS "+settings+" SELECT * FROM "+staged)
 	if err == nil {
 		return nil
