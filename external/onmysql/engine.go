@@ -35,6 +35,8 @@ type Engine struct {
 	zone      *time.Location
 	// narrow are the columns in utf8mb3 of the target that Columns has described.
 	narrow []string
+	// numbered says that it has an AUTO_INCREMENT column.
+	numbered bool
 }
 
 var _ external.Engine = (*Engine)(nil)
@@ -114,7 +116,9 @@ func (e *Engine) Columns(ctx context.Context, target external.Target) ([]rows.Co
 		if strings.Contains(extra, "VIRTUAL") || strings.Contains(extra, "STORED") || strings.Contains(extra, "PERSISTENT") {
 			continue
 		}
-		c := rows.Column{Name: name, Type: rows.MySQLType(columnType), NotNull: nullable == "NO" && !strings.Contains(extra, "AUTO_INCREMENT")}
+		numbered := strings.Contains(extra, "AUTO_INCREMENT")
+		e.numbered = e.numbered || numbered
+		c := rows.Column{Name: name, Type: rows.MySQLType(columnType), NotNull: nullable == "NO" && !numbered}
 		if all = append(all, c); !strings.Contains(extra, "INVISIBLE") {
 			usual = append(usual, c)
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
@@ -24,6 +25,13 @@ func (e *Engine) Load(ctx context.Context, job *external.Job, scan *external.Sca
 		return err
 	}
 	scan.Options.Zone = e.zone
+	if scan.Options.Copy && e.numbered {
+		restore, err := e.keepZeros(ctx)
+		if err != nil {
+			return err
+		}
+		defer restore()
+	}
 	status, err := e.Conn.Status()
 	if err != nil {
 		return err
@@ -54,6 +62,23 @@ func (e *Engine) Load(ctx context.Context, job *external.Job, scan *external.Sca
 	}
 	_, ended := e.Conn.Exec(end)
 	return cmp.Or(err, ended)
+}
+
+// keepZeros stops the server from replacing a 0 in an AUTO_INCREMENT column, to which other tables may refer, with the next number.
+func (e *Engine) keepZeros(ctx context.Context) (restore func(), err error) {
+	saved, err := e.Query(ctx, "SELECT @@sql_mode")
+	if err != nil {
+		return nil, err
+	}
+	set := func(mode string) error {
+		_, err := e.Conn.Exec("SET sql_mode = " + dialect.Quote(mode))
+		return err
+	}
+	return func() {
+		if set(saved[0][0]) != nil {
+			e.Conn.Close()
+		}
+	}, set(strings.TrimPrefix(saved[0][0]+",NO_AUTO_VALUE_ON_ZERO", ","))
 }
 
 // charsetFor returns what to call the UTF-8 that goes into columns of the target. If all that take text are in utf8mb3,
