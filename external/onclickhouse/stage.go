@@ -144,7 +144,7 @@ func nameList(columns []rows.Column) string {
 // stream sends a scan's rows to a temporary table, a statement for each block.
 func (e *Engine) stream(ctx context.Context, job *external.Job, scan *external.Scan, into string) error {
 	names, structure, expressions := fromText(scan.Columns())
-	sql := fmt.Sprintf("INSERT INTO %s SETTINGS async_insert = 0, %s SELECT %s FROM input('%s') FORMAT Native", into, pushdown.Whole, expressions, structure)
+	sql := fmt.Sprintf("INSERT INTO %s SETTINGS async_insert = 0, %s, %s SELECT %s FROM input('%s') FORMAT Native", into, pushdown.Whole, pushdown.Exact, expressions, structure)
 	block := &clickhouse.Strings{Names: names}
 	flush := func() error {
 		defer block.Reset()

@@ -40,6 +40,8 @@ func parseOther(text, name string) string {
 		changed = fmt.Sprintf(`toString(%s) != replaceRegexpOne(%s, '^(?:[-+]0*(0)$|(?:\\+|(-))?0*([0-9]))', '\\1\\2\\3')`, value, text)
 	} else if wide := widened(plain); wide != plain {
 		changed = fmt.Sprintf("toString(%s) != toString(%s)", cast(value, wide), fromOwnText(text, wide))
+	} else if composite.MatchString(name) && strings.Contains(name, "Dynamic") { // there a NULL after a number becomes 0, under any settings
+		changed = fmt.Sprintf("countSubstrings(toString(%s), 'NULL') < countSubstrings(%s, 'NULL')", value, text)
 	}
 	if changed != "" {
 		value = apply("if", apply("throwIf", changed, literal("Sluice: a value does not fit "+name)), value, value)

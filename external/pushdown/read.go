@@ -32,11 +32,14 @@ func (r Source) MayHasten() bool {
 	return !r.Own && !f.Parquet && readsAlike(f) && f.Quote != "" && f.Null == "" && !f.TrailingNulls && len(r.Columns) > 1
 }
 
+// Exact are the settings under which a cast of text gives the nearest float, and does not turn a NULL inside an array or a tuple into zero.
+const Exact = "precise_float_parsing = 1, input_format_null_as_default = 0"
+
 // readSettings keep the session's settings from changing what a statement reads.
 const readSettings = "use_hive_partitioning = 0, s3_ignore_file_doesnt_exist = 0, s3_skip_empty_files = 1, " +
-	"input_format_allow_errors_num = 0, input_format_allow_errors_ratio = 0, input_format_null_as_default = 0, " +
+	"input_format_allow_errors_num = 0, input_format_allow_errors_ratio = 0, " +
 	"input_format_defaults_for_omitted_fields = 1, input_format_force_null_for_omitted_fields = 0, " +
-	"short_circuit_function_evaluation = 'enable', precise_float_parsing = 1, " +
+	"short_circuit_function_evaluation = 'enable', " + Exact + ", " +
 	"cast_string_to_date_time_mode = 'basic', date_time_output_format = 'simple', cast_keep_nullable = 0, " +
 	"date_time_64_output_format_cut_trailing_zeros_align_to_groups_of_thousands = 0"
 
