@@ -106,7 +106,7 @@ func (e *Engine) describe(ctx context.Context, what string) ([][]string, error) 
 
 func columnOf(name, typeName string) rows.Column {
 	t, nullable := rows.ClickHouseType(typeName)
-	return rows.Column{Name: name, Type: t, NotNull: !nullable}
+	return rows.Column{Name: name, Type: t, NotNull: !nullable && !t.HoldsNull()}
 }
 
 // fromText returns a structure of strings, and the expressions that make the columns of those.

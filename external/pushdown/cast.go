@@ -11,7 +11,9 @@ func typed(value string, c rows.Column) string {
 	name := c.Type.ClickHouse()
 	switch c.Type.Kind {
 	case rows.Other:
-		if c.NotNull {
+		if c.Type.HoldsNull() {
+			return cast(value, name)
+		} else if c.NotNull {
 			return parseOther(value, name)
 		}
 		return apply("if", apply("isNull", value), "NULL", parseOther(value, name))
@@ -21,7 +23,7 @@ func typed(value string, c rows.Column) string {
 	if c.NotNull {
 		value = apply("assumeNotNull", value)
 	}
-	return cast(value, columnType(c))
+	return cast(value, c.ClickHouse())
 }
 
 // FromCanonical returns SQL that turns a Nullable(String), which holds values as Fit returns them, into a column's type.
@@ -50,7 +52,9 @@ func canonical(value string, t rows.Type) string {
 			return apply("concat", value, "''") // toString would drop the zero bytes that end a FixedString
 		}
 	case rows.Other:
-		if name := inUTC(t.Name); name != t.Name {
+		if t.HoldsNull() { // toString would make that an empty string
+			return apply("if", apply("isNull", value), "NULL", apply("toString", value))
+		} else if name := inUTC(t.Name); name != t.Name {
 			value = apply("_CAST", value, literal(name))
 		}
 	case rows.DateTime, rows.Timestamp:

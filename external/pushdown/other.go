@@ -12,7 +12,7 @@ import (
 var (
 	composite       = regexp.MustCompile(`^(Array|Map|Tuple)\(`)
 	wideInt         = regexp.MustCompile(`^U?Int(128|256)$`)
-	dynamic         = regexp.MustCompile(`\b(JSON|Dynamic|Variant)\b`)
+	dynamic         = regexp.MustCompile(`\b(JSON|Dynamic|Variant|Geometry)\b`)
 	innerDateTime64 = regexp.MustCompile(`\bDateTime64 ?\( ?(\d)[^)]*\)`)
 	innerDateTime   = regexp.MustCompile(`\bDateTime( ?\([^)]*\))? ?([,)])`)
 )

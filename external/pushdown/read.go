@@ -107,7 +107,7 @@ func (s *scope) audited(audit string, columns []rows.Column) string {
 	const failed = prefix + "failed"
 	var outputs []string
 	for _, c := range columns {
-		outputs = append(outputs, fmt.Sprintf("arrayResize(CAST([], %s), 1)[%s]", literal("Array("+columnType(c)+")"), failed))
+		outputs = append(outputs, fmt.Sprintf("arrayResize(CAST([], %s), 1)[%s]", literal("Array("+c.ClickHouse()+")"), failed))
 	}
 	return fmt.Sprintf("SELECT %s FROM (SELECT max(%s) AS %s FROM (%s)) WHERE %[3]s", list(outputs...),
 		s.failIf("cause != ''", "object", "': '", "cause"), failed, audit)

@@ -11,8 +11,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-
-	"sluice/external/rows"
 )
 
 // A Call returns a whole s3() or s3Cluster() call that ends with the given named arguments.
@@ -46,13 +44,6 @@ func apply(function string, arguments ...string) string {
 func cast(value, typeName string) string { return apply("CAST", value, literal(typeName)) }
 
 func nullable(typeName string) string { return "Nullable(" + typeName + ")" }
-
-func columnType(c rows.Column) string {
-	if c.NotNull {
-		return c.Type.ClickHouse()
-	}
-	return nullable(c.Type.ClickHouse())
-}
 
 // anyOf joins conditions with OR.
 func anyOf(conditions []string) string { return "(" + strings.Join(conditions, " OR ") + ")" }

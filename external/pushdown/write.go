@@ -86,7 +86,7 @@ type output struct {
 func (s *scope) parquetOutput(_ Target, columns []rows.Column, values []string) (output, error) {
 	out := output{format: "Parquet", values: slices.Clone(values[:len(columns)])}
 	for _, c := range columns {
-		out.structure = append(out.structure, identifier(c.Name)+" "+columnType(c))
+		out.structure = append(out.structure, identifier(c.Name)+" "+c.ClickHouse())
 	}
 	// ClickHouse marks all its strings as UTF-8 or none, and readers refuse a marked one that is not.
 	binary := slices.ContainsFunc(columns, func(c rows.Column) bool { return c.Type.Kind == rows.Binary })

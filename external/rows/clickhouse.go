@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 )
 
 var clickhouseTypes = map[string]Type{
@@ -54,6 +55,20 @@ func ClickHouseType(name string) (t Type, nullable bool) {
 		t = Type{Kind: Decimal, Length: decimalDigits[family], Scale: first}
 	}
 	return t, nullable
+}
+
+// HoldsNull reports whether a type is one of ClickHouse's that have a NULL of their own, and cannot be Nullable.
+func (t Type) HoldsNull() bool {
+	family, _, _ := strings.Cut(t.Name, "(")
+	return family == "Variant" || family == "Dynamic" || family == "Geometry"
+}
+
+// ClickHouse returns the column's type there.
+func (c Column) ClickHouse() string {
+	if c.NotNull || c.Type.HoldsNull() {
+		return c.Type.ClickHouse()
+	}
+	return "Nullable(" + c.Type.ClickHouse() + ")"
 }
 
 // ClickHouse returns a type that holds every value, without Nullable. A wall clock

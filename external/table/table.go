@@ -59,10 +59,8 @@ func (t *Table) Keys() []rows.Column { return t.Columns[len(t.Columns)-t.Partiti
 func (t *Table) ClickHouseType(column int) string {
 	if t.Declared != nil {
 		return t.Declared[column]
-	} else if c := t.Columns[column]; !c.NotNull {
-		return "Nullable(" + c.Type.ClickHouse() + ")"
 	}
-	return t.Columns[column].Type.ClickHouse()
+	return t.Columns[column].ClickHouse()
 }
 
 // Structure returns ClickHouse's definition of some of the columns, or with nil of all. Each ends with more.
