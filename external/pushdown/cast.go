@@ -12,7 +12,7 @@ func typed(value string, c rows.Column) string {
 	switch c.Type.Kind {
 	case rows.Other:
 		if c.Type.HoldsNull() {
-			return cast(value, name)
+			return parseVariant(value, name)
 		} else if c.NotNull {
 			return parseOther(value, name)
 		}

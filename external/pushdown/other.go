@@ -44,9 +44,14 @@ func parseOther(text, name string) string {
 		changed = fmt.Sprintf("countSubstrings(toString(%s), 'NULL') < countSubstrings(%s, 'NULL')", value, text)
 	}
 	if changed != "" {
-		value = apply("if", apply("throwIf", changed, literal("Sluice: a value does not fit "+name)), value, value)
+		value = unless(changed, value, name)
 	}
 	return apply("_CAST", value, literal(name))
+}
+
+// unless gives a value of the named type, and fails if it has changed on its way there.
+func unless(changed, value, name string) string {
+	return apply("if", apply("throwIf", changed, literal("Sluice: a value does not fit "+name)), value, value)
 }
 
 func fromOwnText(text, name string) string {
