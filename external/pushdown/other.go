@@ -13,6 +13,7 @@ var (
 	composite       = regexp.MustCompile(`^(Array|Map|Tuple)\(`)
 	wideInt         = regexp.MustCompile(`^U?Int(128|256)$`)
 	dynamic         = regexp.MustCompile(`\b(JSON|Dynamic|Variant|Geometry)\b`)
+	ownMembers      = regexp.MustCompile(`\b(JSON|Variant) ?\(`)
 	innerDateTime64 = regexp.MustCompile(`\bDateTime64 ?\( ?(\d)[^)]*\)`)
 	innerDateTime   = regexp.MustCompile(`\bDateTime( ?\([^)]*\))? ?([,)])`)
 )
@@ -35,16 +36,18 @@ func IsDynamic(name string) bool { return dynamic.MatchString(name) }
 func parseOther(text, name string) string {
 	plain := inUTC(name)
 	text = fmt.Sprintf("ifNull(%s, toString(defaultValueOfTypeName(%s)))", text, literal(plain))
-	value, changed := fromOwnText(text, plain), ""
+	value := fromOwnText(text, plain)
+	var changed []string
 	if wideInt.MatchString(name) {
-		changed = fmt.Sprintf(`toString(%s) != replaceRegexpOne(%s, '^(?:[-+]0*(0)$|(?:\\+|(-))?0*([0-9]))', '\\1\\2\\3')`, value, text)
+		changed = append(changed, fmt.Sprintf(`toString(%s) != replaceRegexpOne(%s, '^(?:[-+]0*(0)$|(?:\\+|(-))?0*([0-9]))', '\\1\\2\\3')`, value, text))
 	} else if wide := widened(plain); wide != plain {
-		changed = fmt.Sprintf("toString(%s) != toString(%s)", cast(value, wide), fromOwnText(text, wide))
-	} else if composite.MatchString(name) && strings.Contains(name, "Dynamic") { // there a NULL after a number becomes 0, under any settings
-		changed = fmt.Sprintf("countSubstrings(toString(%s), 'NULL') < countSubstrings(%s, 'NULL')", value, text)
+		changed = append(changed, fmt.Sprintf("toString(%s) != toString(%s)", cast(value, wide), fromOwnText(text, wide)))
 	}
-	if changed != "" {
-		value = unless(changed, value, name)
+	if composite.MatchString(name) && strings.Contains(name, "Dynamic") { // there a NULL after a number becomes 0, under any settings
+		changed = append(changed, fmt.Sprintf("countSubstrings(toString(%s), 'NULL') < countSubstrings(%s, 'NULL')", value, text))
+	}
+	if changed != nil {
+		value = unless(anyOf(changed), value, name)
 	}
 	return apply("_CAST", value, literal(name))
 }
@@ -62,7 +65,7 @@ func fromOwnText(text, name string) string {
 }
 
 func widened(name string) string {
-	if composite.MatchString(name) && !IsDynamic(name) {
+	if composite.MatchString(name) && !ownMembers.MatchString(name) {
 		for _, r := range roomier {
 			name = r.inner.ReplaceAllString(name, r.wide)
 		}
