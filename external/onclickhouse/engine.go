@@ -93,6 +93,9 @@ func (e *Engine) Columns(ctx context.Context, target external.Target) ([]rows.Co
 // simpleAggregate matches a type whose values are those of another, and need that one's checks.
 var simpleAggregate = regexp.MustCompile(`^SimpleAggregateFunction\( ?\w+(?:\([^)]*\))?, (.*?) ?\)$`)
 
+// lineBreak matches where DESCRIBE has broken a type into lines. Other spaces may be part of a name.
+var lineBreak = regexp.MustCompile(`\n *`)
+
 // nested matches a Nested column that is not flattened. A temporary table would flatten it.
 var nested = regexp.MustCompile(`^Nested(\(.*\))$`)
 
@@ -102,7 +105,7 @@ func (e *Engine) describe(ctx context.Context, what string) ([][]string, error) 
 	for i, d := range described {
 		// The session's settings may leave out the default, and break a type into lines.
 		described[i] = append(d, "")
-		described[i][1] = simpleAggregate.ReplaceAllString(strings.Join(strings.Fields(d[1]), " "), "$1")
+		described[i][1] = simpleAggregate.ReplaceAllString(lineBreak.ReplaceAllString(d[1], " "), "$1")
 		described[i][1] = nested.ReplaceAllString(described[i][1], "Array(Tuple$1)")
 	}
 	return described, err

@@ -14,6 +14,7 @@ var (
 	wideInt         = regexp.MustCompile(`^U?Int(128|256)$`)
 	dynamic         = regexp.MustCompile(`\b(JSON|Dynamic|Variant|Geometry)\b`)
 	ownMembers      = regexp.MustCompile(`\b(JSON|Variant) ?\(`)
+	enumMember      = regexp.MustCompile(`'(?:[^'\\]|\\.)*' = -?\d+`)
 	innerDateTime64 = regexp.MustCompile(`\bDateTime64 ?\( ?(\d)[^)]*\)`)
 	innerDateTime   = regexp.MustCompile(`\bDateTime( ?\([^)]*\))? ?([,)])`)
 )
@@ -67,7 +68,7 @@ func fromOwnText(text, name string) string {
 func widened(name string) string {
 	if composite.MatchString(name) && !ownMembers.MatchString(name) {
 		for _, r := range roomier {
-			name = r.inner.ReplaceAllString(name, r.wide)
+			name = replaceTypes(name, r.inner, r.wide)
 		}
 	}
 	return name
@@ -78,5 +79,17 @@ func inUTC(name string) string {
 	if !composite.MatchString(name) {
 		return name
 	}
-	return innerDateTime.ReplaceAllString(innerDateTime64.ReplaceAllString(name, "DateTime64($1, 'UTC')"), "DateTime('UTC')$2")
+	return replaceTypes(replaceTypes(name, innerDateTime64, "DateTime64($1, 'UTC')"), innerDateTime, "DateTime('UTC')$2")
+}
+
+// replaceTypes replaces the matches in a type, but for those in the names of an Enum's members.
+func replaceTypes(name string, inner *regexp.Regexp, with string) string {
+	members := enumMember.FindAllString(name, -1)
+	var out strings.Builder
+	for i, part := range enumMember.Split(name, -1) {
+		if out.WriteString(inner.ReplaceAllString(part, with)); i < len(members) {
+			out.WriteString(members[i])
+		}
+	}
+	return out.String()
 }
