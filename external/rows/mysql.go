@@ -1,6 +1,12 @@
 package rows
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
+
+// spatial matches the types whose values are bytes in MySQL's own layout, and no text.
+var spatial = regexp.MustCompile(`^(?:(?:multi)?(?:point|linestring|polygon)|geometry|geom(?:etry)?collection)\b`)
 
 // mysqlBytes are the sizes of MySQL's TEXT and BLOB types, by prefix. The long ones outgrow any packet.
 var mysqlBytes = map[string]int{"tiny": 1<<8 - 1, "": 1<<16 - 1, "medium": 1<<24 - 1}
@@ -25,6 +31,9 @@ func MySQLType(columnType string) Type {
 	case Timestamp:
 		t.Range = MySQLTimestamp
 	case Other:
+		if spatial.MatchString(columnType) {
+			return Type{Kind: Binary}
+		}
 		return lenient(t)
 	}
 	return t
