@@ -95,6 +95,9 @@ func (e *Engine) write(ctx context.Context, result *mysql.RowReader, out *extern
 				return cmp.Or(context.Cause(ctx), err)
 			}
 			for i := range columns {
+				if result.Fields[i].Type == gomysql.MYSQL_TYPE_YEAR && string(row[i]) == "0" {
+					row[i] = []byte("0000") // as MySQL shows it. It would read 0 as 2000
+				}
 				if row[i], err = columns[i].Fit(room[128*i:128*i:128*(i+1)], row[i], e.zone); err != nil {
 					return external.BadData("row %d of the SELECT, column %s: %w", number, columns[i].Name, err)
 				}
