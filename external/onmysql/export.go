@@ -1,11 +1,13 @@
 package onmysql
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -95,8 +97,8 @@ func (e *Engine) write(ctx context.Context, result *mysql.RowReader, out *extern
 				return cmp.Or(context.Cause(ctx), err)
 			}
 			for i := range columns {
-				if result.Fields[i].Type == gomysql.MYSQL_TYPE_YEAR && string(row[i]) == "0" {
-					row[i] = []byte("0000") // as MySQL shows it. It would read 0 as 2000
+				if row[i] != nil && columns[i].Type.Kind != rows.Float {
+					row[i] = asShown(&result.Fields[i], row[i])
 				}
 				if row[i], err = columns[i].Fit(room[128*i:128*i:128*(i+1)], row[i], e.zone); err != nil {
 					return external.BadData("row %d of the SELECT, column %s: %w", number, columns[i].Name, err)
@@ -107,6 +109,23 @@ func (e *Engine) write(ctx context.Context, result *mysql.RowReader, out *extern
 			}
 		}
 	})
+}
+
+// asShown spells a value as MySQL's clients see it, where the binary protocol gives something else.
+func asShown(f *mysql.Field, value []byte) []byte {
+	const anyDecimals = 31
+	switch {
+	case f.Type == gomysql.MYSQL_TYPE_YEAR && string(value) == "0": // which MySQL would read as 2000
+		return []byte("0000")
+	case f.Type == gomysql.MYSQL_TYPE_DOUBLE && f.Decimals < anyDecimals:
+		if number, ok := rows.StoredDouble(value, f.Decimals); ok {
+			return strconv.AppendFloat(nil, number, 'f', f.Decimals, 64)
+		}
+	case f.Type == gomysql.MYSQL_TYPE_TIME && f.Decimals > 0 && f.Decimals <= 6:
+		whole, fraction, _ := bytes.Cut(value, []byte("."))
+		return slices.Concat(whole, []byte("."), fraction, []byte("000000"))[:len(whole)+1+f.Decimals]
+	}
+	return value
 }
 
 // columnsOf returns columns that take a result's values as they are.

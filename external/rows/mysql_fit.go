@@ -48,8 +48,10 @@ func (t *Type) checkLenient(text []byte) error {
 		if start, end := n.significant(); start < end {
 			places = end - len(n.whole) - n.exponent
 		}
-		if places > t.Scale && strings.HasPrefix(t.Name, "double") && isStored(text, t.Scale) {
-			return nil
+		if places > t.Scale && strings.HasPrefix(t.Name, "double") {
+			if _, ok := StoredDouble(text, t.Scale); ok {
+				return nil
+			}
 		}
 	}
 	if places > t.Scale {
@@ -58,10 +60,10 @@ func (t *Type) checkLenient(text []byte) error {
 	return nil
 }
 
-// isStored reports whether a double(m,d) keeps a number as it is. MySQL rounds the distance from
-// the integer below, so that -0.07 is -0.06999999999999995 there, and an export says so.
-func isStored(text []byte, scale int) bool {
+// StoredDouble reads a number, and reports whether a double(m,d) keeps it as it is. MySQL
+// rounds the distance from the integer below, so that -0.07 is -0.06999999999999995 there.
+func StoredDouble(text []byte, scale int) (float64, bool) {
 	value, err := strconv.ParseFloat(string(text), 64)
 	below, unit := math.Floor(value), math.Pow10(scale)
-	return err == nil && value == below+math.RoundToEven((value-below)*unit)/unit
+	return value, err == nil && value == below+math.RoundToEven((value-below)*unit)/unit
 }
