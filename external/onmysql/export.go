@@ -115,8 +115,8 @@ func (e *Engine) write(ctx context.Context, result *mysql.RowReader, out *extern
 func asShown(f *mysql.Field, value []byte) []byte {
 	const anyDecimals = 31
 	switch {
-	case f.Type == gomysql.MYSQL_TYPE_YEAR && string(value) == "0": // which MySQL would read as 2000
-		return []byte("0000")
+	case len(value) < f.Zerofill: // such as a postal code, or the year 0000, which MySQL would otherwise read as 2000
+		return append(bytes.Repeat([]byte("0"), f.Zerofill-len(value)), value...)
 	case f.Type == gomysql.MYSQL_TYPE_DOUBLE && f.Decimals < anyDecimals:
 		if number, ok := rows.StoredDouble(value, f.Decimals); ok {
 			return strconv.AppendFloat(nil, number, 'f', f.Decimals, 64)

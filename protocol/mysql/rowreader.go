@@ -17,6 +17,17 @@ type Field struct {
 	Type             byte
 	Unsigned, Binary bool
 	Decimals         int
+	// Zerofill, unless zero, is the width to which an integer is padded as text.
+	Zerofill int
+}
+
+// isInteger includes YEAR, which is always ZEROFILL.
+func (f *Field) isInteger() bool {
+	switch f.Type {
+	case gomysql.MYSQL_TYPE_TINY, gomysql.MYSQL_TYPE_SHORT, gomysql.MYSQL_TYPE_INT24, gomysql.MYSQL_TYPE_LONG, gomysql.MYSQL_TYPE_LONGLONG, gomysql.MYSQL_TYPE_YEAR:
+		return true
+	}
+	return false
 }
 
 func (c *Conn) readFields(count uint64) ([]Field, error) {
@@ -36,8 +47,12 @@ func (c *Conn) readFields(count uint64) ([]Field, error) {
 			return nil, ErrMalformed
 		}
 		fixed := payload[len(payload)-tail:] // MariaDB may put more between the names and these
-		all = append(all, Field{Name: string(name), Type: fixed[6], Unsigned: fixed[7]&gomysql.UNSIGNED_FLAG != 0,
-			Binary: binary.LittleEndian.Uint16(fixed) == binaryCollation, Decimals: int(fixed[9])})
+		field := Field{Name: string(name), Type: fixed[6], Unsigned: fixed[7]&gomysql.UNSIGNED_FLAG != 0,
+			Binary: binary.LittleEndian.Uint16(fixed) == binaryCollation, Decimals: int(fixed[9])}
+		if fixed[7]&gomysql.ZEROFILL_FLAG != 0 && field.isInteger() {
+			field.Zerofill = int(fixed[2]) // a display width is at most 255
+		}
+		all = append(all, field)
 	}
 	if count > 0 && !c.Capabilities.Has(gomysql.CLIENT_DEPRECATE_EOF) {
 		return all, c.SkipPacket()
