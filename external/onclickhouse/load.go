@@ -11,7 +11,6 @@ import (
 	"sluice/external"
 	"sluice/external/pushdown"
 	"sluice/external/rows"
-	"sluice/protocol/clickhouse"
 )
 
 // Load implements external.Engine. ClickHouse cannot roll back, so every row is staged before the first is inserted.
@@ -35,7 +34,7 @@ func (e *Engine) Load(ctx context.Context, job *external.Job, scan *external.Sca
 	}
 	failure := fmt.Errorf("every row was read, but inserting them failed, and some may remain in %s: %s", target, err.Error())
 	// As an outage, a refusal would invite the client to try again, and to double the rows that remain.
-	if refusal, stopped := clickhouse.ExceptionOf(err, stoppedCodes...); refusal != nil && !stopped {
+	if refusalIn(err) != nil {
 		return external.BadData("%w", failure)
 	}
 	return failure

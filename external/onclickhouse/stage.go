@@ -24,6 +24,14 @@ var (
 // accessDenied is the exception for an account that has no grant of a table engine.
 const accessDenied = 497
 
+// refusalIn returns the server's exception, or nil if there is none or the statement was only stopped.
+func refusalIn(err error) *clickhouse.Exception {
+	if x, stopped := clickhouse.ExceptionOf(err, stoppedCodes...); !stopped {
+		return x
+	}
+	return nil
+}
+
 // Stage implements external.Engine.
 func (e *Engine) Stage(ctx context.Context, job *external.Job, scan *external.Scan) (string, error) {
 	return e.stage(ctx, job, scan, pushdown.Whole)
@@ -34,7 +42,7 @@ func (e *Engine) Stage(ctx context.Context, job *external.Job, scan *external.Sc
 func (e *Engine) stage(ctx context.Context, job *external.Job, scan *external.Scan, settings string) (string, error) {
 	// This comes first, so that the rights that a statement needs do not depend on its data.
 	onDisk, err := e.createTemporary(ctx, scan, false)
-	if refusal, stopped := clickhouse.ExceptionOf(err, stoppedCodes...); refusal != nil && !stopped {
+	if refusal := refusalIn(err); refusal != nil {
 		return "", &clickhouse.Exception{Code: refusal.Code,
 			Message: "Sluice: the rows are staged in a temporary table, which takes CREATE ARBITRARY TEMPORARY TABLE and a session that may write: " + refusal.Message}
 	} else if err != nil {
@@ -88,12 +96,11 @@ func (e *Engine) fill(ctx context.Context, job *external.Job, name, rest string)
 		job.Rows.Add(int64(p.ReadRows))
 		job.Bytes.Add(int64(p.ReadBytes))
 	})
-	refusal, stopped := clickhouse.ExceptionOf(err, stoppedCodes...)
 	if err == nil {
 		staged, err := e.count(ctx, name)
 		job.Rows.Store(rowsBefore + staged)
 		return nil, err
-	} else if refusal == nil || stopped {
+	} else if refusal = refusalIn(err); refusal == nil {
 		return nil, err
 	}
 	job.Rows.Store(rowsBefore)
